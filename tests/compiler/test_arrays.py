@@ -178,7 +178,7 @@ def test_jax_random_gamma_has_its_distribution(shape):
 @pytest.mark.parametrize(
     ("function", "named"),
     [
-        (lambda x: jnp.linalg.eigh(jnp.diag(x)), "eigh"),
+        (lambda x: jnp.linalg.eigvals(jnp.diag(x)).real, "complex"),
         (lambda x: x.astype(jnp.bfloat16) * 2, "bfloat16"),
         (lambda x: jax.debug.print("{}", x), "debug"),
         (lambda x: x.at[0].apply(jnp.sin), "scatter"),

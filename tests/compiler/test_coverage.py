@@ -12,12 +12,13 @@ from jax import lax
 
 from jaxbandit.compiler import Unsupported, expansions
 from jaxbandit.compiler.rules import elementwise, indexing, rearranging, reductions
-from tests.compiler import test_edges, test_functions, test_linalg
+from tests.compiler import test_edges, test_functions, test_linalg, test_orthogonal
 from tests.compiler.edges import SLOW, each_target
 from tests.compiler.functions import FUNCTIONS
 from tests.compiler.harness import LANES, assert_matches_vmap, fused
 from tests.compiler.test_functions import LIMITS, MANUAL
 
+MATRICES = test_linalg.EDGES | test_orthogonal.EDGES
 TABLES = [module.RULES for module in (elementwise, indexing, rearranging, reductions, expansions)]
 COVERED = {"cond", "while"}.union(*TABLES, elementwise.CONVERSIONS, indexing.WRITES)
 COVERED -= {
@@ -27,7 +28,7 @@ COVERED -= {
 
 
 def test_every_primitive_has_an_edge_test():
-    tables = *test_edges.EXACT, FUNCTIONS, test_functions.ROUNDED_SUMS, test_linalg.EDGES
+    tables = *test_edges.EXACT, FUNCTIONS, test_functions.ROUNDED_SUMS, MATRICES
     assert COVERED - set().union(*tables) == {"random_gamma"}  # that is in test_samplers.py
 
 
@@ -41,7 +42,7 @@ def test_each_edge_case_uses_the_primitive_that_names_it():
         (test_edges.INTEGERS | test_edges.WORDS, [word, word]),
         (test_edges.MOVES | test_edges.REDUCTIONS, [row, np.int32(1)]),
         (test_functions.ROUNDED_SUMS, [row]),
-        (test_linalg.EDGES, [np.eye(4, dtype=np.float32)]),
+        (MATRICES, [np.eye(4, dtype=np.float32)]),
         *(({n: calls[n]}, [number] * len(FUNCTIONS[n].points(np.finfo("f")))) for n in calls),
     ]:
         for name in table.keys() & COVERED:
@@ -60,17 +61,14 @@ def test_the_manual_lists_every_primitive_and_no_other():
 
 
 NOT_COVERED = {
-    **{
-        f"jnp.linalg.{name}": lambda x, name=name: getattr(jnp.linalg, name)(jnp.diag(x))
-        for name in ("qr", "eigh", "svd", "pinv")
-    },
+    "jnp.linalg.eig": lambda x: abs(jnp.linalg.eig(jnp.diag(x))[0]),
+    "pivoting=True": lambda x: jax.scipy.linalg.qr(jnp.diag(x), pivoting=True),
     "jnp.fft.rfft": lambda x: abs(jnp.fft.rfft(x)),
     "lax.reduce_window": lambda x: lax.reduce_window(x, 0.0, lax.add, (2,), (1,), "VALID"),
     "jax.debug.print": lambda x: jax.debug.print("{}", x),
     "jax.pure_callback": lambda x: jax.pure_callback(np.sin, x, x),
     "x.at[i].apply(f)": lambda x: x.at[0].apply(jnp.sin),
     "gammainc": jax.grad(lambda a: special.gammainc(a, 1.0).sum()),
-    "orthogonal": lambda x: x * jax.random.orthogonal(jax.random.key(0), 3),
 }
 
 

@@ -57,6 +57,7 @@ SAME_DRAWS = {
         random.choice(key, 2, (2,), True, pair(a, b)),
         random.choice(key, 2, (2,), False, jnp.fmax(pair(a, b), 0)),  # NaN would rank by its sign
     ],
+    "orthogonal": lambda key, a, b: random.orthogonal(key, 2),
     "permutation": lambda key, a, b: random.permutation(key, pair(a, b)),
     "multinomial": lambda key, a, b: random.multinomial(
         key, ending(a, b)[0], pair(ending(a, b)[1], 0.5)
@@ -71,7 +72,6 @@ OTHER_DRAWS = {
     "dirichlet": lambda key, a, b: random.dirichlet(key, pair(a, b)),
     "ball": lambda key, a, b: random.ball(key, 2),
 }
-NOT_COVERED = {"orthogonal"}
 
 
 @pytest.fixture(autouse=True)
@@ -99,7 +99,7 @@ def test_every_sampler_has_a_case():
         for name, function in inspect.getmembers(random, inspect.isfunction)
     }
     samplers = {name for name, given in parameters.items() if given[:1] == ["key"] and given[1:]}
-    assert samplers - {"split", "fold_in"} == {*SAME_DRAWS, *OTHER_DRAWS, *NOT_COVERED}
+    assert samplers - {"split", "fold_in"} == {*SAME_DRAWS, *OTHER_DRAWS}
 
 
 @SLOW

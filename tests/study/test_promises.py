@@ -237,15 +237,15 @@ def test_users_code_may_use_any_of_jax_random():
 
 
 def test_auto_falls_back_and_says_why():
-    class Factorises(jb.IndexPolicy):
+    class Transforms(jb.IndexPolicy):
         def index(self, stats, key):
-            return jnp.linalg.eigvalsh(jnp.diag(stats.means + 1))
+            return abs(jnp.fft.fft(stats.means))
 
-    ds = jb.simulate(Factorises(), ENV, horizon=5, runs=1)
+    ds = jb.simulate(Transforms(), ENV, horizon=5, runs=1)
     assert ds.attrs["engine"] == "scan"
-    assert "eigh" in ds.attrs["engine_reason"]
-    with pytest.raises(NotImplementedError, match="eigh"):
-        jb.simulate(Factorises(), ENV, horizon=5, runs=1, engine="fused")
+    assert "complex" in ds.attrs["engine_reason"]
+    with pytest.raises(NotImplementedError, match="complex"):
+        jb.simulate(Transforms(), ENV, horizon=5, runs=1, engine="fused")
 
 
 def test_x64_mode_works():

@@ -10,6 +10,7 @@ from jaxbandit.compiler.expansions import (
     control,
     incomplete,
     linalg,
+    orthogonal,
     random,
     sorting,
     special,
@@ -18,7 +19,7 @@ from jaxbandit.compiler.graph import Unsupported
 
 RULES: dict[str, Callable[..., Any]] = {
     rule.__name__: rule
-    for module in (arrays, control, incomplete, linalg, random, sorting, special)
+    for module in (arrays, control, incomplete, linalg, orthogonal, random, sorting, special)
     for rule in module.RULES
 }
 

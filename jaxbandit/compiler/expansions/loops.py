@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit.compiler.ir.tensors import SMALL
+
 
 def repeat(first: Any, end: Any, body: Callable[[Array, Any], Any], state: Any) -> Any:
     """`lax.fori_loop` with a 32-bit counter, as a plain `while` loop."""
@@ -30,6 +32,11 @@ def write(x: Array, part: Array, *corner: Any) -> Array:
     """`x` with `part` where `read` would find it."""
     part = lax.reshape(part, (*[1] * (x.ndim - 1), part.size))
     return lax.dynamic_update_slice(x, part, _int32(corner), allow_negative_indices=False)
+
+
+def in_memory(row: Array) -> Array:
+    """`row`, padded until it is too long for registers, where `read` and `write` are slow."""
+    return jnp.pad(row, (0, max(SMALL + 1 - len(row), 0)))
 
 
 def _int32(positions: Sequence[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxbandit.compiler.expansions.loops import over_batch, read, repeat, write
+from jaxbandit.compiler.expansions.loops import in_memory, over_batch, read, repeat, write
 from jaxbandit.compiler.ir.tensors import SMALL
 
 
@@ -39,9 +39,7 @@ def _sort_rows(num_keys: int, *operands: Array) -> list[Array]:
 
         return repeat(0, count, exchange, rows)
 
-    # The original positions break ties. Padding puts the rows in memory, where indexing is cheap.
-    padding = max(SMALL + 1 - length, 0)
-    rows = [jnp.pad(row, (0, padding)) for row in (*operands, lax.iota(np.int32, length))]
+    rows = [in_memory(row) for row in (*operands, lax.iota(np.int32, length))]  # which break ties
     return [row[:length] for row in repeat(0, len(passes), one_pass, rows)[:-1]]
 
 
