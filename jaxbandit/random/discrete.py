@@ -23,6 +23,7 @@ WATCHER: ContextVar[Callable[[str, Array], None] | None] = ContextVar("watcher",
 
 # Among many arms it is quicker to pick a bucket of arms first, and then an arm within it.
 _MOST_WITHOUT_BUCKETS, _BUCKET = 200, 16
+_MOST_WITHOUT_BITS = 16
 
 
 def argmax(key: Key, values: Array) -> Array:
@@ -39,9 +40,9 @@ def categorical(key: Key, weights: Array) -> Array:
 
 
 def maximisers(values: Array) -> Array:
-    """Integer weights: 1 for each of the largest values, and 0 for the others."""
+    """True for each of the largest values."""
     _show("index", values)
-    return (values == values.max()).astype(jnp.uint32)
+    return values == values.max()
 
 
 def integer_weights(weights: Array) -> Array:
@@ -55,7 +56,9 @@ def integer_weights(weights: Array) -> Array:
 
 
 def draw(word: Array, weights: Array) -> Array:
-    """The position that a uniform 32-bit `word` picks, in proportion to integer `weights`."""
+    """The position that a uniform 32-bit `word` picks, by integer or boolean `weights`."""
+    if weights.dtype == bool and len(weights) > _MOST_WITHOUT_BITS:
+        return _draw_bit(word, _packed(weights))
     bucketed = len(weights) > _MOST_WITHOUT_BUCKETS
     cumulative = jnp.cumsum(_bucket_totals(weights) if bucketed else weights, dtype=jnp.uint32)
     point = randint_from(word, cumulative[-1], jnp.uint32)
@@ -65,6 +68,32 @@ def draw(word: Array, weights: Array) -> Array:
         within = jnp.cumsum(lax.dynamic_slice_in_dim(weights, first, _BUCKET), dtype=jnp.uint32)
         position = first + _search(point, within + (cumulative[position] - within[-1]))
     return jnp.where(cumulative[-1] > 0, position, NO_ARM)
+
+
+def _packed(flags: Array) -> Array:
+    """Booleans as the bits of words, the first in the lowest bit."""
+    whole, rest = jnp.split(flags.astype(jnp.uint32), [len(flags) // 32 * 32])
+    parts = [rows for rows in (whole.reshape(-1, 32), rest[None]) if rows.size]
+    return jnp.concatenate([x @ 2 ** np.arange(x.shape[1], dtype=np.uint32) for x in parts])
+
+
+def _draw_bit(word: Array, packed: Array) -> Array:
+    """The position of one of the set bits: first its word, and then its place there."""
+    counts = lax.population_count(packed)
+    cumulative = jnp.cumsum(counts, dtype=jnp.uint32)
+    point = randint_from(word, cumulative[-1], jnp.uint32)
+    at = _search(point, cumulative)
+    bits, skipped = packed[at], point - (cumulative[at] - counts[at])
+
+    def by_halving() -> Array:
+        place = jnp.uint32(0)
+        for half in (16, 8, 4, 2, 1):
+            below = lax.population_count(bits << 32 - half - place)
+            place += jnp.where(below <= skipped, np.uint32(half), 0)
+        return place
+
+    place = lax.cond(skipped > 0, by_halving, lambda: lax.population_count(~bits & bits - 1))
+    return jnp.where(cumulative[-1] > 0, 32 * at + place.astype(jnp.int32), NO_ARM)
 
 
 def _show(name: str, values: Array) -> None:

@@ -120,6 +120,21 @@ def test_a_draw_inverts_the_cumulative_integer_weights(arms):
         np.testing.assert_array_equal(positions, expected, engine)
 
 
+@pytest.mark.parametrize(
+    "size", [71, *(pytest.param(n, marks=pytest.mark.slow) for n in (17, 32, 230))]
+)
+def test_a_draw_among_flags_picks_the_flag_that_the_word_numbers(size):
+    rng = np.random.default_rng(size)
+    words = np.resize(np.uint32([0, 2**32 - 1, *rng.integers(2**32, size=61)]), 256)
+    flags = rng.random((256, size)) < np.linspace(0, 1, 256)[:, None] ** 4
+    expected = [
+        np.flatnonzero(row)[int(word) * int(row.sum()) >> 32] if row.any() else discrete.NO_ARM
+        for word, row in zip(words, flags, strict=True)
+    ]
+    for engine, positions in on_every_engine(discrete.draw, words, flags):
+        np.testing.assert_array_equal(positions, expected, engine)
+
+
 def test_argmax_is_uniform_among_exact_maximisers_only():
     values = jnp.array([1.0, np.nextafter(np.float32(1), 0), 1.0, -np.inf, 1.0])
     keys = jax.random.split(jax.random.key(0), 30_000)

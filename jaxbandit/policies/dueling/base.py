@@ -49,7 +49,7 @@ class PairwisePolicy(Policy):
 
 def one_of(word: Array, candidates: Array) -> Array:
     """The position of one of the true values, uniformly."""
-    return discrete.draw(word, candidates.astype(jnp.uint32))
+    return discrete.draw(word, candidates)
 
 
 def best_of(word: Array, values: Array) -> Array:

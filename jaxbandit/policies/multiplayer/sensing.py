@@ -105,7 +105,7 @@ class RhoRand(Sensing):
         players = len(player.ranks)
         rank = jnp.where(player.collided, samplers.randint_from(words[0], players), player.place)
         wanted = lax.top_k(indices, players)[0][jnp.where(starting, 0, rank)]
-        return player.collided, rank, discrete.draw(words[1], (indices == wanted).astype("uint32"))
+        return player.collided, rank, discrete.draw(words[1], indices == wanted)
 
 
 class RandTopM(Sensing):
@@ -134,7 +134,7 @@ class RandTopM(Sensing):
         risen = best & (player.indices <= player.indices[player.place])
         among = jnp.where(bumped | ~risen.any(), best, risen)
         moves = bumped | ~best[player.place]
-        arm = jnp.where(moves, discrete.draw(words[0], among.astype("uint32")), player.place)
+        arm = jnp.where(moves, discrete.draw(words[0], among), player.place)
         return moves, arm, arm
 
 

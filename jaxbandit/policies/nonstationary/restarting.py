@@ -98,7 +98,7 @@ class Restarting(PolicyWrapper):
         if now.available is None:
             uniform = samplers.randint_from(pick, arms)
         else:
-            uniform = discrete.draw(pick, now.available.astype(jnp.uint32))
+            uniform = discrete.draw(pick, now.available)
         arm = jnp.where(explores, uniform, own.arm)
         decision = Decision(arm, memo=(state.restarts, own.memo))
         if own.probabilities is not None:
