@@ -1,6 +1,7 @@
 """Walks a graph and writes its code, deciding which arrays are stored and which are reused."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeGuard
 
 from jaxbandit.compiler import usage
 from jaxbandit.compiler.expansions import check_parameters
@@ -18,6 +19,7 @@ from jaxbandit.compiler.ir.tensors import (
     materialize,
 )
 from jaxbandit.compiler.ir.values import BOOL, Value
+from jaxbandit.compiler.lookahead import Lookahead
 from jaxbandit.compiler.rules import elementwise, indexing, products, rearranging, reductions
 from jaxbandit.compiler.slots import MemorySlot, RegisterSlot, Slot, assign
 
@@ -27,14 +29,16 @@ _DEEPEST = 400  # keeps the recursion through lazy arrays within Python's limit
 
 
 class Emitter:
-    def __init__(self, builder: Builder, given: dict[Var, Tensor], cold: set[Var]) -> None:
-        self.builder, self._cold = builder, cold
+    def __init__(
+        self, builder: Builder, given: dict[Var, Tensor], placement: usage.Placement
+    ) -> None:
+        self.builder, self._placement = builder, placement
         self.live = given  # every array that is still to be read
         self._inputs = {var for var, tensor in given.items() if isinstance(tensor, Buffer)}
 
     def run(self, block: Block, expiring: Iterable[Var]) -> list[Tensor]:
         """Write a block's code. Of what it is given, it may forget or overwrite the `expiring`."""
-        steps = usage.steps(block, joins_writes=self.builder.rowwise)
+        steps = usage.steps(block, self._placement.joined)
         last_use = {var: op for step in steps for op in step for var in op.uses}
         mortal = {*expiring, *(var for op in block.ops for var in op.outputs)}
         transient = mortal - set(block.results)
@@ -53,6 +57,10 @@ class Emitter:
         self._forget(mortal)
         return results
 
+    def _call(self, block: Block, arguments: list[Tensor]) -> list[Tensor]:
+        self.live.update(zip(block.params, arguments, strict=True))
+        return self.run(block, block.params)
+
     def _forget(self, variables: Iterable[Var]) -> None:
         for var in variables:
             self.live.pop(var, None)
@@ -61,12 +69,15 @@ class Emitter:
         """Whether an array is kept in registers."""
         if Vector.suits(self.builder, var.shape):
             return True
-        return in_registers(self.builder, var.shape) and var not in self._cold
+        return in_registers(self.builder, var.shape) and var not in self._placement.in_memory
 
     def _loaded(self, tensor: Tensor) -> Registers | Vector:
         return (Vector if Vector.suits(self.builder, tensor.shape) else Registers).of(tensor)
 
     def _settle(self, tensor: Tensor, var: Var, read_twice: bool) -> Tensor:
+        if var in self._placement.guessed:
+            value = self.builder.guess(tensor.at((0,) * len(var.shape))).new
+            return Registers(self.builder, var.shape, var.dtype, [value])
         if tensor.stays_lazy:
             return tensor
         if self._fits(var):
@@ -137,12 +148,12 @@ class Emitter:
 
     def _write_in_place(self, ops: list[Op], dying: set[Var]) -> dict[Op, Tensor]:
         """The results of writes whose new values come from the old, if one loop can make them."""
-        if not (self.builder.rowwise and usage.is_large_write(ops[0])):
+        if ops[0] not in self._placement.joined:
             return {}
         buffers: dict[Op, Buffer] = {}
         for op in ops:
             operand = self.live[op.inputs[0]]
-            if not (isinstance(operand, Buffer) and operand.storage.writable and operand.size):
+            if not (operand.size and self._may_change(operand, op.outputs[0])):
                 return {}
             check_parameters(op.name, indexing.WRITES[op.name], op.params)
             buffers[op] = operand
@@ -169,16 +180,19 @@ class Emitter:
 
     def _own(self, tensor: Tensor, like: Var, others: Sequence[Tensor]) -> Buffer:
         """`tensor` in memory that may be changed: its own if nothing else still reads that."""
-        builder, varying = self.builder, self.builder.varies(like)
-        if (
+        unread = not any(tensor.reads & x.reads for x in (*self.live.values(), *others))
+        return tensor if unread and self._may_change(tensor, like) else materialize(tensor, like)
+
+    def _may_change(self, tensor: Tensor, like: Var) -> TypeGuard[Buffer]:
+        varying = self.builder.varies(like)
+        return (
             isinstance(tensor, Buffer)
             and tensor.storage.writable
             and tensor.storage.varying == varying
-            and (varying or builder.mask is None)  # lanes outside the mask share uniform memory
-            and not any(tensor.storage in x.reads for x in (*self.live.values(), *others))
-        ):
-            return tensor
-        return materialize(tensor, like)
+            and (
+                varying or self.builder.mask is None
+            )  # lanes outside the mask share uniform memory
+        )
 
     def _slots(self, variables: Sequence[Var], tensors: list[Tensor]) -> list[Slot]:
         """Slots that start out as `tensors`."""
@@ -196,6 +210,7 @@ class Emitter:
         starts = [self.live[var] for var in op.inputs]
         self._forget(dying - {*test.captured, *body.captured})
         slots = self._slots(body.params, starts)
+        ahead = Lookahead.of(builder, body, slots)
         running = Cell(builder, BOOL, builder.varies(test.results[0]))
         running.set(builder.constant(1, BOOL))
         with builder.loop() as end:
@@ -209,8 +224,9 @@ class Emitter:
             builder.poll()  # after the test, so that a loop that is seldom entered does not pay
             if running.varying and builder.mask is not None:
                 running.set(builder.mask)
-            self.live.update(zip(body.params, carries, strict=True))
-            assign(builder, slots, self.run(body, body.params))
+            if ahead:
+                body, carries = ahead.rest, carries + ahead.results(carries, self._call)
+            assign(builder, slots, self._call(body, carries))
         return [slot.read() for slot in slots]
 
     def _branch(self, op: Op, dying: set[Var]) -> list[Tensor]:

@@ -88,8 +88,8 @@ def write(graph: Block, target: Target) -> Source:
             given[var] = argument(var, False, False)
             tables.append(np.ascontiguousarray(var.constant))
     usage.mark_only_compared(graph)
-    cold = usage.cold(graph)
-    results = Emitter(builder, given, cold).run(graph, graph.params)
+    placement = usage.placement(graph, target)
+    results = Emitter(builder, given, placement).run(graph, graph.params)
     for var, tensor in zip(graph.results, results, strict=True):
         argument(var, True, True).fill(tensor)
     size = builder.scratch.arrange()
@@ -100,7 +100,8 @@ def write(graph: Block, target: Target) -> Source:
     scratch, stop = f"{target.pointer} noalias %scratch", f"{target.pointer} %stop"
     parameters = ", ".join(["i32 %lanes", "i32 %output_lanes", scratch, *arguments, stop])
     carries = [op.outputs for op in graph.walk() if op.name == "while"]
-    held = [sum(x.nbytes for x in xs if x.size <= SMALL and x not in cold) for xs in carries]
+    small = ([x for x in xs if x.size <= SMALL and x not in placement.in_memory] for xs in carries)
+    held = [sum(x.nbytes for x in xs) for xs in small]
     text = "\n".join(
         [
             f'target triple = "{target.triple}"',

@@ -1,15 +1,15 @@
 """Control flow: branches and loops, and the lanes that are active in them."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from jaxbandit.compiler.graph import Var
 from jaxbandit.compiler.ir.scratch import Scratch
 from jaxbandit.compiler.ir.values import INT32, Arithmetic, Value, Writer, select
-from jaxbandit.compiler.ir.vectors import as_integer
+from jaxbandit.compiler.ir.vectors import as_integer, extract
 
 
 class Machine(Arithmetic, Protocol):
@@ -29,6 +29,12 @@ class Machine(Arithmetic, Protocol):
     @property
     def registers(self) -> int: ...
     def stride(self, varying: bool) -> int: ...
+
+
+class Guess(NamedTuple):
+    old: Value
+    wrong: Value
+    new: Value  # the first lane's position
 
 
 class Builder(Writer):
@@ -79,6 +85,17 @@ class Builder(Writer):
             yield
         self.start_block(end)
 
+    def either(self, test: Value, then: Callable[[], None], otherwise: Callable[[], None]) -> None:
+        """Two branches on a uniform test."""
+        other, end = self.name("else"), self.name("end")
+        with self.scope():
+            self.leave_unless(test, other)
+            then()
+        self.lines += [f"br label %{end}", f"{other}:"]
+        with self.scope():
+            otherwise()
+        self.start_block(end)
+
     @contextlib.contextmanager
     def loop(self) -> Iterator[str]:
         """An endless loop. It yields the label to give `leave_unless`."""
@@ -110,6 +127,30 @@ class Builder(Writer):
             condition = as_integer(condition).not_equal(0)
         onward = self.name("on")
         self.lines += [f"br {condition.typed}, label %{onward}, label %{label}", f"{onward}:"]
+
+    def keep_branch(self) -> None:
+        """Stop LLVM from running this branch always and selecting its results."""
+        self.lines.append('call void asm sideeffect "", ""()')
+
+    def guess(self, position: Value) -> Guess:
+        """Guess that a position is, in every lane, what it was the last time that this code ran.
+
+        The test is a branch, so a processor goes on with the guess before it has the position.
+        """
+        if (key := (Guess, position.name)) not in self.known:
+            cell = Cell(self, position.dtype, varying=False)
+            with self.back_at(self.entry):
+                cell.set(position.like(position.low))
+            old = cell.get().within(position.low, position.high)
+            # Assembly hides from LLVM that the two are equal, or it would drop the branch.
+            hidden = self.perform(f'call {old.type} asm "", "=r,0"({old.typed})')
+            wrong = position.not_equal(Value(self, hidden, old.dtype, False))
+            wrong = as_integer(wrong).not_equal(0) if wrong.varying else wrong
+            with self.only_if(wrong):
+                self.keep_branch()
+                cell.set(extract(position, 0))
+            self.known[key] = Guess(old, wrong, cell.get().within(position.low, position.high))
+        return self.known[key]
 
     def poll(self) -> None:
         """Return from the function, with its outputs unfinished, if the stop flag is set."""

@@ -1,7 +1,9 @@
 """Positions in arrays, and loops over them."""
 
+import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard
 
@@ -18,6 +20,7 @@ Index = tuple[Position, ...]
 
 SHORTEST_ROW = 6
 """The fewest elements that are worth a vector."""
+_MOST_BLENDED = 16
 _UNROLLED, _UNROLLED_IN_LOOPS = 32, 12
 
 
@@ -32,8 +35,31 @@ def as_value(builder: Builder, position: Position) -> Value:
     return position if isinstance(position, Value) else builder.constant(position, INT32)
 
 
+def identify(position: Position) -> Any:
+    """Something that is equal for positions that are known to be."""
+    if isinstance(position, Ramp):
+        return position.start.name, position.step, position.count
+    return position.name if isinstance(position, Value) else position
+
+
+def any_below(builder: Builder, extent: int) -> Position:
+    """A position that stands for every one, in code that is only a `trial`."""
+    return Value(builder, builder.name(), INT32, False, 0, extent - 1) if extent > 1 else 0
+
+
 def varies(position: Position) -> TypeGuard[Value]:
     return isinstance(position, Value) and position.varying
+
+
+def by_lane(builder: Builder, index: Index) -> bool:
+    """Whether the lanes of a vector may want different elements."""
+    return not builder.rowwise and any(varies(p) and not isinstance(p, Ramp) for p in index)
+
+
+def few_choices(builder: Builder, index: Index, shape: Shape) -> bool:
+    """Whether blending every element that the lanes may want beats gathering."""
+    extents = (extent for position, extent in zip(index, shape, strict=True) if varies(position))
+    return by_lane(builder, index) and math.prod(extents) <= _MOST_BLENDED
 
 
 def offset(index: Sequence[Position], shape: Shape) -> Any:
@@ -77,11 +103,34 @@ def candidates(
 def choose(
     at: Callable[[Index], Value], index: Index, shape: Shape, expand: Callable[[Position], bool]
 ) -> Value:
-    (first, _), *rest = candidates(index, shape, expand)
-    result = at(first)
-    for candidate, hit in rest:
-        result = select(hit, at(candidate), result)
-    return result
+    """The element at `index`, by a tree of selections on the bits of the positions to `expand`."""
+    axis = next((a for a, p in enumerate(index) if isinstance(p, Value) and expand(p)), None)
+    if axis is None:
+        return at(index)
+    position: Any = index[axis]
+
+    def among(first: int, count: int) -> Value:
+        if count == 1:
+            return choose(at, (*index[:axis], first, *index[axis + 1 :]), shape, expand)
+        half = count // 2
+        if first + half > min(position.high, shape[axis] - 1):
+            return among(first, half)
+        if first + half <= position.low:
+            return among(first + half, half)
+        return select((position & half).equal(0), among(first, half), among(first + half, half))
+
+    return among(0, 1 << (shape[axis] - 1).bit_length())
+
+
+def if_lanes_agree(builder: Builder, index: Index, access: Callable[[Index], None]) -> None:
+    """Run `access` at an index, or at a uniform one while all the lanes stay at one position."""
+    if not by_lane(builder, index):
+        access(index)
+        return
+    guesses = {axis: builder.guess(p) for axis, p in enumerate(index) if varies(p)}
+    wrong = functools.reduce(operator.or_, (guess.wrong for guess in guesses.values()))
+    guessed = tuple(guesses[a].old if a in guesses else p for a, p in enumerate(index))
+    builder.either(wrong, lambda: access(index), lambda: access(guessed))
 
 
 def each(builder: Builder, shape: Shape, body: Callable[[Index], Any], long: bool = False) -> None:

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from jaxbandit.compiler.graph import Shape, Unsupported, Var
-from jaxbandit.compiler.ir.builder import Builder
+from jaxbandit.compiler.ir.builder import Builder, Cell
 from jaxbandit.compiler.ir.code import llvm_type
 from jaxbandit.compiler.ir.indices import (
     Index,
     Position,
     as_value,
-    candidates,
+    by_lane,
     choose,
     each,
+    few_choices,
     has_rows,
+    identify,
+    if_lanes_agree,
     offset,
     row_axis,
     settled,
@@ -52,7 +55,7 @@ class Tensor:
 
     def at(self, index: Iterable[Position]) -> Value:
         index = tuple(map(settled, index))
-        key = self, *map(_identify, index)
+        key = self, *map(identify, index)
         if key not in self.builder.known:
             self.builder.known[key] = self._element(index)
         return self.builder.known[key]
@@ -98,8 +101,7 @@ class Registers(Tensor):
             return self.values[offset(index, self.shape)]
         if places := _known_places(index, self.shape):
             return pack([self.values[place] for place in places])
-        by_lane = not self.builder.rowwise and any(position.varying for position in moving)
-        if self._defined_at is None or by_lane:
+        if self._defined_at is None or by_lane(self.builder, index):
             return choose(self.at, index, self.shape, lambda position: True)
         if self._spilled is None:
             with self.builder.back_at(self._defined_at):
@@ -188,9 +190,16 @@ class Buffer(Tensor):
         each(self.builder, self.shape, copy, source.long)
 
     def _element(self, index: Index) -> Value:
-        if self._few_choices(index):
-            return choose(self.at, index, self.shape, varies)
-        return self.load(index)
+        if not by_lane(self.builder, index):
+            return self.load(index)
+        result = Cell(self.builder, self.dtype, varying=True)
+
+        def read(index: Index) -> None:
+            blends = few_choices(self.builder, index, self.shape)
+            result.set(choose(self.at, index, self.shape, varies) if blends else self.load(index))
+
+        if_lanes_agree(self.builder, index, read)
+        return result.get()
 
     def load(self, index: Index) -> Value:
         builder, place = self.builder, self._place(index)
@@ -218,19 +227,10 @@ class Buffer(Tensor):
         self.update(index, lambda _: value, mask, reads_old=False)
 
     def update(
-        self,
-        index: Index,
-        change: Callable[[Any], Value],
-        mask: Value | None,
-        reads_old: bool = True,
+        self, index: Index, change: Callable[[Any], Value], mask: Value | None, reads_old: bool
     ) -> None:
         """Replace an element with `change(element)`, in the lanes of `mask`."""
-        index, builder = tuple(map(settled, index)), self.builder
-        if self._few_choices(index):
-            for candidate, hit in candidates(index, self.shape, varies):
-                self.update(candidate, change, hit if mask is None else hit & mask, reads_old)
-            return
-        place = self._place(index)
+        builder, place = self.builder, self._place(index)
         (pointer, address), scattered = self._address(place), self._is_scattered(place)
         always = mask is None or (mask.is_constant and mask.low)
         blends = not always and not scattered
@@ -251,11 +251,6 @@ class Buffer(Tensor):
             store = builder.target.store_of_blend if blends else "store"
             text = f"{store} {new.typed}, {pointer} {address}, align {align}"
         builder.lines.append(text)
-
-    def _few_choices(self, index: Index) -> bool:
-        """Whether blending every element that the lanes may want beats gathering."""
-        extents = [n for position, n in zip(index, self.shape, strict=True) if varies(position)]
-        return bool(extents) and math.prod(extents) <= SMALL and not self.builder.rowwise
 
     def _place(self, index: Index) -> Value:
         if self.storage.region:
@@ -297,12 +292,6 @@ class Buffer(Tensor):
 def _argument(mask: Value) -> tuple[str, str]:
     vector = mask.spread()
     return vector.type, vector.name
-
-
-def _identify(position: Position) -> Any:
-    if isinstance(position, Ramp):
-        return position.start.name, position.step, position.count
-    return position.name if isinstance(position, Value) else position
 
 
 def _known_places(index: Index, shape: Shape) -> list[int]:

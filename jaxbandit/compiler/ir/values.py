@@ -296,6 +296,8 @@ def select(condition: Value, then: Value, otherwise: Value) -> Value:
         return then if condition.low else otherwise
     if then.name == otherwise.name:
         return then
+    if otherwise.dtype == BOOL and otherwise.is_constant and not otherwise.low:
+        return condition & then
     varying = condition.varying or then.varying or otherwise.varying
     builder, a, b = then.builder, then.spread(varying), otherwise.spread(varying)
     name = builder.compute(f"select {condition.typed}, {a.typed}, {b.typed}")

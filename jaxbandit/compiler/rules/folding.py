@@ -158,8 +158,10 @@ class Reduction:
                 old, new = total.get(), self.term(row, inner)
                 if self._is_tree:
                     half.append(_where(wanted, new, self.identity))
-                else:
+                elif self.multiply_add:
                     total.set(_where(wanted, self._absorb(old, new), old))
+                else:
+                    total.set(self.combine(old, _where(wanted, new, self.identity)))
 
         if not self._is_tree:
             indices.each_ramp(builder, self.extents, take_in)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from jaxbandit.compiler.ir.builder import Builder, Cell
 from jaxbandit.compiler.ir.values import (
     FLOAT32,
     FLOAT64,
@@ -104,12 +105,28 @@ def portable_log(x: Value) -> Value:
         small = fma(s, _atanh_excess(s) - f, exponent * _LN2_LOW)
         result = fma(exponent, _LN2_HIGH, f + small)
     tiny = np.finfo(x.dtype).tiny  # like XLA, we take anything smaller for 0
-    edge = select(x <= -tiny, x.like(math.nan), select(x < tiny, x.like(-math.inf), x))
-    return select(_is_positive_normal(x), result, edge)
+    return _unless_rare(
+        ~_is_positive_normal(x),
+        lambda: select(x <= -tiny, x.like(math.nan), select(x < tiny, x.like(-math.inf), x)),
+        result,
+    )
+
+
+def _unless_rare(condition: Value, rare: Callable[[], Value], usual: Value) -> Value:
+    """`select`, by a branch that is skipped when no lane meets the condition."""
+    builder = usual.builder
+    assert isinstance(builder, Builder)
+    cell = Cell(builder, usual.dtype, usual.varying)
+    cell.set(usual)
+    with builder.only_if(condition):
+        builder.keep_branch()
+        cell.set(select(condition, rare(), usual))
+    return cell.get()
 
 
 def _is_positive_normal(x: Value) -> Value:
-    return (x >= np.finfo(x.dtype).tiny) & (x < math.inf)
+    least = 1 << np.finfo(x.dtype).nmant
+    return bits_of(x) + least >= 2 * least  # the bits of infinity and NaN wrap round
 
 
 def _split_about_one(x: Value) -> tuple[Value, Value]:

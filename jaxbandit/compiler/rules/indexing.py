@@ -1,6 +1,7 @@
 """Reading and writing at run-time positions. Every position is clamped before it is used."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -13,10 +14,14 @@ from jaxbandit.compiler.ir.builder import Builder
 from jaxbandit.compiler.ir.indices import (
     Index,
     Position,
+    any_below,
     as_value,
     candidates,
     each,
     each_element,
+    few_choices,
+    identify,
+    if_lanes_agree,
     offset,
     row_axis,
     settled,
@@ -157,9 +162,7 @@ def apply_together(builder: Builder, patches: Sequence[Patch]) -> bool:
     if any(len(patch.windows) < len(shape) for patch in patches):
         return False
     with builder.trial() as loads:
-        index = tuple(
-            Value(builder, builder.name(), INT32, False, 0, n - 1) if n > 1 else 0 for n in shape
-        )
+        index = tuple(any_below(builder, extent) for extent in shape)
         written = {
             storage: as_value(builder, offset(patch.write_at(index)[0], patch.target.shape)).name
             for patch in patches
@@ -172,13 +175,26 @@ def apply_together(builder: Builder, patches: Sequence[Patch]) -> bool:
 
 
 def _store(patches: Sequence[Patch], index: Index) -> None:
-    writes = [patch.write_at(index) for patch in patches]
-    for patch, (where, new, wanted) in zip(patches, writes, strict=True):
-        target = patch.target
-        assert isinstance(target, Buffer)
-        active = target.builder.mask if target.storage.varying else None
-        mask = wanted if active is None else wanted & active
-        target.update(tuple(where), partial(patch.changed, new), mask, patch.combine is not None)
+    alike: dict[Any, list[tuple[Patch, Write]]] = {}
+    for patch in patches:
+        write = patch.write_at(index)
+        alike.setdefault((patch.target.shape, *map(identify, write[0])), []).append((patch, write))
+    for writes in alike.values():
+        patch, (where, _, _) = writes[0]
+        if_lanes_agree(patch.target.builder, tuple(map(settled, where)), partial(_blend, writes))
+
+
+def _blend(writes: Sequence[tuple[Patch, Write]], index: Index) -> None:
+    """Make writes that share an index, testing each of its candidates once for them all."""
+    builder, shape = writes[0][0].target.builder, writes[0][0].target.shape
+    places = [(index, builder.constant(1, BOOL))]
+    if few_choices(builder, index, shape):
+        places = candidates(index, shape, varies)
+    for (place, hit), (patch, (_, new, wanted)) in itertools.product(places, writes):
+        assert isinstance(patch.target, Buffer)
+        active = builder.mask if patch.target.storage.varying else None
+        mask = hit & wanted if active is None else hit & wanted & active
+        patch.target.update(place, partial(patch.changed, new), mask, patch.combine is not None)
 
 
 def dynamic_update_slice(target: Writable, update: Tensor, *starts: Tensor) -> Patch:

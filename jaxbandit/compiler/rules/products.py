@@ -14,6 +14,7 @@ from jaxbandit.compiler.ir.values import BOOL, Value
 from jaxbandit.compiler.ir.vectors import Ramp
 from jaxbandit.compiler.rules.folding import LONGEST_CHAIN, Partial, Reduction, along_rows, merge
 from jaxbandit.compiler.rules.functions import fma
+from jaxbandit.compiler.rules.reductions import as_bits
 
 _TILE_HEIGHT = 4
 
@@ -22,6 +23,8 @@ def dot_general(
     builder: Builder, out: Var, left: Tensor, right: Tensor, *, dimension_numbers: Any
 ) -> Tensor:
     contracted, batched = dimension_numbers
+    if builder.rowwise and _packs_bits(left, right, out, dimension_numbers):
+        return _words(builder, out, left)
     tiled = is_tiled(left.shape, right.shape, out.shape, dimension_numbers)
     if tiled and builder.rowwise and right.minor != len(right.shape) - 1:
         right = materialize(right, Var(right.shape, right.dtype))
@@ -68,6 +71,31 @@ def dot_general(
 
     result = Lazy(builder, out, element, left, right)
     result.long |= reduction.is_long
+    return result
+
+
+def _packs_bits(left: Tensor, right: Tensor, out: Var, dimension_numbers: Any) -> bool:
+    """Whether rows of zeros and ones are multiplied by 1, 2, 4, ..., which makes them bits."""
+    if dimension_numbers != (((len(out.shape),), (0,)), ((), ())) or len(right.shape) != 1:
+        return False
+    if not (1 < right.size <= 32 and out.size and out.dtype.kind in "iu"):
+        return False
+    with left.builder.trial():
+        places = [right.at((at,)) for at in range(right.size)]
+        anywhere = [indices.any_below(left.builder, extent) for extent in out.shape]
+        doubling = all(x.low == x.high == 2**at for at, x in enumerate(places))
+        return doubling and as_bits(left, (*anywhere, 0)) is not None
+
+
+def _words(builder: Builder, out: Var, rows: Tensor) -> Tensor:
+    result = Buffer.allocate(builder, out)
+
+    def pack(index: Index) -> None:
+        bits = as_bits(rows, (*index, 0))
+        assert bits is not None
+        result.store(index, bits.astype(out.dtype))
+
+    indices.each_element(builder, out.shape, pack)
     return result
 
 

@@ -80,19 +80,24 @@ def reduce(kind: str, builder: Builder, out: Var, x: Tensor, *, axes: Sequence[i
 
 
 def _as_bits(x: Tensor) -> Value | None:
-    """A short row of zeros and ones as the bits of one word, which is quick to count."""
-    builder, word = x.builder, np.dtype("uint32" if x.size <= 32 else "uint64")
-    is_row = builder.rowwise and has_rows(x.shape) and x.size == max(x.shape) <= 64
-    if not is_row or x.dtype.kind not in "iu" or x.long:
+    is_row = x.builder.rowwise and has_rows(x.shape) and x.size == max(x.shape) <= 64
+    return as_bits(x, (0,) * len(x.shape)) if is_row else None
+
+
+def as_bits(x: Tensor, index: Index) -> Value | None:
+    """The row through `index` as the bits of one word, if it can hold only zeros and ones."""
+    builder, axis = x.builder, row_axis(x.shape)
+    length = x.shape[axis]
+    if x.dtype.kind not in "iu" or x.long:
         return None
-    bits = builder.constant(0, word)
-    for start in range(0, x.size, builder.width):
-        ramp = Ramp(as_value(builder, start), 1, min(x.size - start, builder.width))
-        part = x.at(ramp if extent > 1 else 0 for extent in x.shape)
+    bits = builder.constant(0, word := np.dtype("uint32" if length <= 32 else "uint64"))
+    for start in range(0, length, builder.width):
+        ramp = Ramp(as_value(builder, start), 1, min(length - start, builder.width))
+        part = x.at((*index[:axis], ramp, *index[axis + 1 :]))
         if part.low < 0 or part.high > 1:
             return None
         bits |= as_integer(part.astype(BOOL)).astype(word).instruction("shl", start)
-    return bits & 2**x.size - 1
+    return bits & 2**length - 1
 
 
 def _extreme(kind: str, builder: Builder, out: Var, x: Tensor, axes: Sequence[int]) -> Tensor:
