@@ -16,7 +16,7 @@ _MOST_ARGUMENTS = 1000  # ctypes passes no more than 1,024
 _MANY = 1024  # lanes
 _MOST_TEMPORARY = 2**26  # bytes a thread: past this, take one lane at a time and not sixteen
 # Past these, in lines of code and bytes of scratch, pairs were measured to gain nothing or to lose.
-_LONGEST_PAIRED, _MOST_PAIRED = 5200, 2**17
+_LONGEST_PAIRED, _MOST_PAIRED = 7000, 2**17
 
 
 @functools.cache

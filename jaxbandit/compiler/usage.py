@@ -114,7 +114,7 @@ def _cold(block: Block) -> set[Var]:
 
 
 def _scattered(block: Block) -> set[Var]:
-    """The arrays that loops carry and that lanes write at positions of their own.
+    """The arrays that loops carry and that lanes change only at positions of their own.
 
     In registers each such write would blend every element, and most would be spilled anyway.
     """
@@ -124,13 +124,11 @@ def _scattered(block: Block) -> set[Var]:
             merged = set(versions).union(*(same.get(var, ()) for var in versions))
             same |= dict.fromkeys(merged, merged)
     carried = {var for op in block.walk() if op.name == "while" for var in op.outputs}
-    written = (
-        same[op.inputs[0]]
-        for op in block.walk()
-        if op.name in WRITES and op.inputs[0].size > _FEW_SCATTERED
-        if any(var.varying for var in _positions(op))
-    )
-    return set().union(*(versions for versions in written if versions & carried))
+    computed = {op.outputs[0] for op in block.walk() if op.name in POINTWISE}
+    writes = [op for op in block.walk() if op.name in WRITES and op.inputs[0].size > _FEW_SCATTERED]
+    by_lane = (same[op.inputs[0]] for op in writes if any(x.varying for x in _positions(op)))
+    rewritten = (same[op.inputs[0]] for op in writes if op.inputs[0] in computed)
+    return set().union(*(group for group in by_lane if group & carried)).difference(*rewritten)
 
 
 def _versions(op: Op) -> Iterable[tuple[Var, ...]]:
