@@ -5,7 +5,7 @@ from typing import TypeGuard
 
 from jaxbandit.compiler import usage
 from jaxbandit.compiler.expansions import check_parameters
-from jaxbandit.compiler.graph import Block, Op, Unsupported, Var
+from jaxbandit.compiler.graph import Block, Op, Unsupported, Var, counter_of
 from jaxbandit.compiler.ir.builder import Builder, Cell
 from jaxbandit.compiler.ir.indices import Index
 from jaxbandit.compiler.ir.tensors import (
@@ -25,6 +25,7 @@ from jaxbandit.compiler.slots import MemorySlot, RegisterSlot, Slot, assign
 
 _RULES = {**rearranging.RULES, **indexing.RULES, **products.RULES, **reductions.RULES}
 _COSTLY = 4
+_BRIEF = 4096  # turns of a loop that need not look at the stop flag
 _DEEPEST = 400  # keeps the recursion through lazy arrays within Python's limit
 
 
@@ -210,7 +211,11 @@ class Emitter:
         starts = [self.live[var] for var in op.inputs]
         self._forget(dying - {*test.captured, *body.captured})
         slots = self._slots(body.params, starts)
-        ahead = Lookahead.of(builder, body, slots)
+        counter, ahead, turns = counter_of(op), None, None
+        if counter and not builder.varies(body.params[counter.at]):
+            start = starts[counter.at].at(())
+            ahead = Lookahead.of(builder, body, counter.at, start)
+            turns = counter.end and range(start.low, self.live[counter.end].at(()).high)
         running = Cell(builder, BOOL, builder.varies(test.results[0]))
         running.set(builder.constant(1, BOOL))
         with builder.loop() as end:
@@ -221,7 +226,11 @@ class Emitter:
             go_on = self.run(test, ())[0].at(()).spread(running.varying)
             self._forget(test.params)
             builder.leave_unless(go_on, end)
-            builder.poll()  # after the test, so that a loop that is seldom entered does not pay
+            if not (turns and turns.stop - turns.start <= _BRIEF and _is_innermost(body)):
+                builder.poll()  # after the test, so that a loop that is seldom entered does not pay
+            if counter and turns:  # knowing its bounds spares indices their clamps
+                count = carries[counter.at].at(()).within(turns.start, turns.stop - 1)
+                carries[counter.at] = Registers(builder, (), count.dtype, [count])
             if running.varying and builder.mask is not None:
                 running.set(builder.mask)
             if ahead:
@@ -254,3 +263,7 @@ class Emitter:
             else MemorySlot(var, Buffer.allocate(self.builder, var))
             for var in variables
         ]
+
+
+def _is_innermost(block: Block) -> bool:
+    return all(op.name != "while" for op in block.walk())

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,6 +76,25 @@ class Block:
             yield op
             for block in op.blocks:
                 yield from block.walk()
+
+
+class Counter(NamedTuple):
+    at: int  # among a loop's carries
+    end: Var | None  # if the loop's test is that the counter is below this
+
+
+def counter_of(loop: Op) -> Counter | None:
+    """The carry that every turn of a `while` loop raises by one, if any."""
+    test, body = loop.blocks
+    makers = {op.outputs[0]: op for op in (*test.ops, *body.ops)}
+    for at, (var, result) in enumerate(zip(body.params, body.results, strict=True)):
+        step, check = makers.get(result), makers.get(test.results[0])
+        adds = step and step.name == "add" and step.inputs[0] is var and not var.shape
+        if step and adds and step.inputs[1].constant == 1 and var.dtype.kind == "i":
+            is_below = check and check.name == "lt" and check.inputs[0] is test.params[at]
+            end = check.inputs[1] if check and is_below else None
+            return Counter(at, end if end in test.captured else None)
+    return None
 
 
 def prune(block: Block, needed: set[Var]) -> None:

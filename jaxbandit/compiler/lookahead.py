@@ -10,10 +10,9 @@ from jaxbandit.compiler.graph import Block, Op, Var
 from jaxbandit.compiler.ir.builder import Builder
 from jaxbandit.compiler.ir.indices import as_value
 from jaxbandit.compiler.ir.tensors import Buffer, Registers, Tensor, in_registers
-from jaxbandit.compiler.ir.values import INT32
+from jaxbandit.compiler.ir.values import INT32, Value
 from jaxbandit.compiler.ir.vectors import Ramp, slot_numbers
 from jaxbandit.compiler.rules import rearranging
-from jaxbandit.compiler.slots import Slot
 from jaxbandit.compiler.usage import POINTWISE, TRIVIAL
 
 # These measure the longest chain of ops from the counter, in which a trivial op counts 1.
@@ -23,8 +22,8 @@ _FUNCTION, _WORTH_A_LOAD, _WORTH_A_BRANCH = 8, 12, 16
 class Lookahead:
     """A loop's body in two parts. `rest` takes the carries, and then the `results` of the other."""
 
-    def __init__(self, builder: Builder, body: Block, counter: int, start: Tensor) -> None:
-        self._builder, self._counter, self._start = builder, counter, start.at(())
+    def __init__(self, builder: Builder, body: Block, counter: int, start: Value) -> None:
+        self._builder, self._counter, self._start = builder, counter, start
         depths = _depths(builder, body, body.params[counter])
         costly = {var for var, depth in depths.items() if depth > _WORTH_A_LOAD}
         rest = _needed(body.ops, body.results, costly)
@@ -37,13 +36,14 @@ class Lookahead:
         ]
 
     @classmethod
-    def of(cls, builder: Builder, body: Block, slots: Sequence[Slot]) -> "Lookahead | None":
+    def of(cls, builder: Builder, body: Block, counter: int, start: Value) -> "Lookahead | None":
         """None if too little can be done ahead. Call it just before the loop."""
-        for at, var in enumerate(body.params):
-            counts = builder.width > 1 and not builder.varies(var) and _is_counter(body, at)
-            if counts and max(_depths(builder, body, var).values()) >= _WORTH_A_BRANCH:
-                return cls(builder, body, at, slots[at].read())
-        return None
+        if builder.width == 1 or start.dtype != INT32:
+            return None
+        depths = _depths(builder, body, body.params[counter])
+        return (
+            cls(builder, body, counter, start) if max(depths.values()) >= _WORTH_A_BRANCH else None
+        )
 
     def results(
         self, carries: Sequence[Tensor], call: Callable[[Block, list[Tensor]], list[Tensor]]
@@ -62,14 +62,6 @@ class Lookahead:
             Registers(builder, x.shape, x.dtype, [table.load((at, turn)) for at in range(x.size)])
             for table, x in zip(self._tables, found, strict=True)
         ]
-
-
-def _is_counter(body: Block, at: int) -> bool:
-    var = body.params[at]
-    steps = (op for op in body.ops if op.name == "add" and op.outputs == [body.results[at]])
-    return (var.shape, var.dtype) == ((), INT32) and any(
-        op.inputs[0] is var and op.inputs[1].constant == 1 for op in steps
-    )
 
 
 def _depths(builder: Builder, body: Block, counter: Var) -> dict[Var, int]:

@@ -22,16 +22,18 @@ def sort(*operands: Array, dimension: int, num_keys: int) -> list[Array]:
 
 
 def _sort_rows(num_keys: int, *operands: Array) -> list[Array]:
+    """The keys are sorted as integers, with the original positions to break ties."""
     length = len(operands[0])
     passes = jnp.asarray(_merge_exchange(length), np.int32)
 
     def one_pass(number: Array, rows: list[Array]) -> list[Array]:
-        run, start, distance, count = (read(passes, number, column) for column in range(4))
+        # Clipping changes nothing, but tells the compiler that no position is negative.
+        run, start, distance, count = (read(passes, number, at).clip(0, length) for at in range(4))
 
         def exchange(pair: Array, rows: list[Array]) -> list[Array]:
             i = start + pair + (pair & -run)
             firsts, seconds = ([read(row, at) for row in rows] for at in (i, i + distance))
-            swap = _precedes(seconds[:num_keys], firsts[:num_keys], seconds[-1] < firsts[-1])
+            swap = _precedes(seconds, firsts)
             return [
                 write(write(row, lax.select(swap, b, a), i), lax.select(swap, a, b), i + distance)
                 for row, a, b in zip(rows, firsts, seconds, strict=True)
@@ -39,8 +41,17 @@ def _sort_rows(num_keys: int, *operands: Array) -> list[Array]:
 
         return repeat(0, count, exchange, rows)
 
-    rows = [in_memory(row) for row in (*operands, lax.iota(np.int32, length))]  # which break ties
-    return [row[:length] for row in repeat(0, len(passes), one_pass, rows)[:-1]]
+    rows = [in_memory(x) for x in (*map(_rank, operands[:num_keys]), lax.iota(np.int32, length))]
+    order = repeat(0, len(passes), one_pass, rows)[-1][:length]
+    return [x.at[order].get(mode="clip", wrap_negative_indices=False) for x in operands]
+
+
+def _rank(keys: Array) -> Array:
+    """Integers in the order of the keys. Zeros of both signs are equal, and NaN is last."""
+    if keys.dtype.kind != "f":
+        return keys
+    bits = _ordered(keys.view(f"int{8 * keys.dtype.itemsize}"))
+    return jnp.where(keys == 0, 0, jnp.where(keys != keys, jnp.iinfo(bits.dtype).max, bits))
 
 
 def _merge_exchange(length: int) -> list[tuple[int, int, int, int]]:
@@ -58,13 +69,10 @@ def _merge_exchange(length: int) -> list[tuple[int, int, int, int]]:
     return passes
 
 
-def _precedes(these: Sequence[Array], those: Sequence[Array], if_tied: Array) -> Array:
-    """Lexicographic order, in which zeros of both signs are equal and NaN is last."""
-    result = if_tied
-    for a, b in zip(reversed(these), reversed(those), strict=True):
-        less, more = (a < b) | ((b != b) & (a == a)), (b < a) | ((a != a) & (b == b))
-        result = less | (result & ~more)
-    return result
+def _precedes(these: Sequence[Array], those: Sequence[Array]) -> Array:
+    """Lexicographic order."""
+    less = these[0] < those[0]
+    return less | (these[0] == those[0]) & _precedes(these[1:], those[1:]) if these[1:] else less
 
 
 def top_k(x: Array, *, k: int, axis: int) -> list[Array]:

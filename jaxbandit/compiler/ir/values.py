@@ -191,6 +191,8 @@ class Value:
         if self.is_constant and self.low == wrap(identity, self.dtype) and opcode != "sub":
             return other
         result = self.instruction(opcode, other)
+        if opcode == "and" and max(self.low, other.low) >= 0:
+            return result.within(0, min(x.high for x in (self, other) if x.low >= 0))
         if opcode not in ("add", "sub", "mul"):
             return result
         fold = _INTEGER_FOLDS[opcode]

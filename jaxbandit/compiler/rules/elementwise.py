@@ -28,8 +28,21 @@ def _divide(opcode: str, a: Value, b: Value) -> Value:
     signed = a.dtype.kind == "i"
     by_zero = b.equal(0)
     unsafe = by_zero | (b.equal(-1) & a.equal(limits(a.dtype)[0])) if signed else by_zero
-    result = a.instruction("us"[signed] + opcode, select(unsafe, b.like(1), b))
+    b = select(unsafe, b.like(1), b)
+    if (a.varying or b.varying) and a.bits <= 32 and not b.is_constant:
+        quotient = _quotient_by_floats(a, b)
+        result = a - quotient * b if opcode == "rem" else quotient
+    else:
+        result = a.instruction("us"[signed] + opcode, b)
     return select(by_zero, a if opcode == "rem" else a.like(-1), result)
+
+
+def _quotient_by_floats(a: Value, b: Value) -> Value:
+    """No processor divides vectors of integers. Half a unit outweighs any rounding of float64."""
+    whole = a.astype(FLOAT64)
+    nudged = whole + whole.like(0.5).intrinsic("copysign", whole)
+    opcode = "fptosi" if a.dtype.kind == "i" else "fptoui"
+    return (nudged * (1 / b.astype(FLOAT64))).convert(opcode, a.dtype)
 
 
 def _remainder(a: Value, b: Value) -> Value:
