@@ -17,7 +17,7 @@ import jaxbandit as jb
 from jaxbandit.compiler import Unsupported
 
 RUNS = 1, 8, 128
-_SECONDS = 0.2  # of each call that is timed
+_SECONDS = 0.5  # of each call that is timed
 
 
 def textbook(case: Case, runs: int, horizon: int) -> Callable[[], object]:
@@ -45,6 +45,8 @@ def cells(case: Case, runs: int, seconds_a_step: float) -> tuple[list[object], f
         except Unsupported:
             continue
     auto, steps = ours(case, runs, 1, "auto").attrs["engine"], runs * horizon
+    if auto == "scan":  # in blocks that suit the number of runs
+        taken[auto] = quickest(functools.partial(ours, case, runs, horizon, "auto"))
     times = [taken[x] / steps * 1e6 if x in taken else "" for x in ("script", "fused", "scan")]
     best = min(time for engine, time in taken.items() if engine != "script")
     ratios = f"{taken['script'] / taken[auto]:.2f}×", f"{taken[auto] / best:.2f}×"

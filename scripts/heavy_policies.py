@@ -245,6 +245,15 @@ class TopTwo(jb.IndexPolicy):
         return jnp.zeros_like(bounds).at[best[jax.random.bernoulli(key).astype(int)]].set(1)
 
 
+class Smoothing(jb.IndexPolicy):
+    """Smooths the means over a circle of arms by Fourier transform, which `fused` lacks."""
+
+    def index(self, stats, key):
+        spectrum = jnp.fft.rfft(stats.means)
+        damping = jnp.exp(-jnp.arange(len(spectrum)) / 8)
+        return jnp.fft.irfft(spectrum * damping, len(stats.means)) + stats.widths
+
+
 class ProbabilityMatching(jb.IndexPolicy):
     """Estimates each arm's chance of being best from `draws` posterior samples."""
 
@@ -283,5 +292,6 @@ CASES: dict[str, tuple[Callable[[int], Case], int]] = {
     "bootstrap": (lambda kept: (Bootstrap(kept), gaussian(10)), 500),
     "quantile": (lambda kept: (Quantile(kept), gaussian(5)), 300),
     "top-k": (lambda arms: (TopTwo(), gaussian(arms)), 200),
+    "fft": (lambda arms: (Smoothing(), gaussian(arms)), 64),
     "matching": (lambda draws: (ProbabilityMatching(draws), gaussian(10)), 1000),
 }

@@ -6,12 +6,13 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from jaxbandit.compiler import Unsupported
 from jaxbandit.engines.fingerprint import constant_bytes
 from jaxbandit.engines.program import Program
 
 Compiled = TypeVar("Compiled")
 
-_CODE_BYTES = 2**20
+_CODE_BYTES, _REFUSAL_BYTES = 2**20, 2**12
 
 
 class Cache:
@@ -27,15 +28,23 @@ class Cache:
         """The code for `key`. Threads that want the same code wait for one of them to `make` it.
 
         `source` is the program or jaxpr that is compiled, whose constants the code will hold.
+        A refusal is kept too, since it takes as long to find as much of the compiling.
         """
         with self._lock:
             making = self._making.setdefault(key, threading.Lock())
         with making:
             with self._lock:
-                if key in self._entries:
+                if entry := self._entries.get(key):
                     self._entries.move_to_end(key)
-                    return self._entries[key][0]
-            code = make()
+            if entry and isinstance(entry[0], Unsupported):
+                raise Unsupported(*entry[0].args)
+            if entry:
+                return entry[0]
+            try:
+                code = make()
+            except Unsupported as error:
+                self._keep(key, Unsupported(*error.args), _REFUSAL_BYTES)  # without its frames
+                raise
             jaxprs = source.jaxprs if isinstance(source, Program) else source
             self._keep(key, code, _CODE_BYTES + constant_bytes(jaxprs))
             return code

@@ -16,6 +16,7 @@ _INDEXING = "dynamic_slice", "gather"
 _FACTORISATIONS = frozenset(
     {"cholesky", "eig", "eigh", "geqrf", "householder_product", "lu", "qr", "schur", "svd"}
 )
+LAPACK = _FACTORISATIONS | {"geqp3", "hessenberg", "ormqr", "triangular_solve", "tridiagonal"}
 _TURNS = {"while": 3, "cond": 1 / 4}  # guesses: a costly branch is seldom the usual one
 
 

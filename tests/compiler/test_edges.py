@@ -9,7 +9,7 @@ from jax import lax
 
 from tests.compiler import edges
 from tests.compiler.edges import SLOW, WIDTHS, combinations, differences, edge_values, precision
-from tests.compiler.harness import cpu_targets, fused
+from tests.compiler.harness import assert_matches_vmap, cpu_targets, fused
 
 
 def unary(*names):
@@ -187,3 +187,14 @@ def test_remainders_are_exact_for_any_ratio(dtype):
 
 def test_the_comparison_sees_the_sign_of_zero():
     assert list(edges.agree(np.float32([0, np.nan, 1]), np.float32([-0.0, np.nan, 1]))) == [0, 1, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, pytest.param(np.int32, marks=SLOW)])
+def test_quotients_are_exact_on_either_side_of_a_multiple(dtype):
+    rng, info = np.random.default_rng(0), np.iinfo(dtype)
+    divisors = rng.integers(info.min, info.max, 30_000) >> rng.integers(0, 32, 30_000) | 1
+    multiples = rng.integers(info.min, info.max, 30_000) // divisors * divisors
+    numbers = (multiples + rng.integers(-1, 2, 30_000)).astype(dtype)
+    assert_matches_vmap(
+        lambda a, b: (lax.div(a, b), lax.rem(a, b)), numbers, divisors.astype(dtype)
+    )

@@ -4,12 +4,14 @@ import concurrent.futures
 import gc
 import threading
 import tracemalloc
+from unittest import mock
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxbandit as jb
+from jaxbandit.compiler import Unsupported
 from jaxbandit.engines.base import COMPILED
 from jaxbandit.engines.cache import Cache
 from jaxbandit.engines.program import to_jaxpr
@@ -45,6 +47,14 @@ def test_threads_make_each_code_once_and_different_codes_together():
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
         codes = list(pool.map(lambda key: cache.get(key, make), "abababab"))
     assert len(set(codes)) == cache.misses == 2
+
+
+def test_a_refusal_is_kept():
+    cache, make = Cache(), mock.Mock(side_effect=Unsupported("the operation `fft`"))
+    for _ in range(2):
+        with pytest.raises(Unsupported, match="fft"):
+            cache.get("a", make)
+    assert make.call_count == 1
 
 
 def test_a_failure_is_not_kept():

@@ -1,5 +1,6 @@
 """What the scan engine does to suit XLA must change no result."""
 
+import math
 import os
 import subprocess
 import sys
@@ -13,9 +14,9 @@ import threadpoolctl
 from jax import lax
 
 import jaxbandit as jb
-from jaxbandit.engines import scan
+from jaxbandit.engines import cost, scan
 from jaxbandit.engines.jaxprs import equations
-from jaxbandit.engines.scan import batching, blas, blocks, platforms, rewriting
+from jaxbandit.engines.scan import batching, blocks, lapack, platforms, rewriting
 from jaxbandit.study.description import describe
 from jaxbandit.study.settings import Settings
 from tests.compiler.harness import LANES
@@ -124,6 +125,53 @@ def test_a_heavy_run_goes_alone_and_depends_on_no_other_run_or_stop():
     np.testing.assert_array_equal(one.pulls[0], pure())
 
 
+class Transforming(jb.IndexPolicy):
+    def index(self, stats, key):
+        return jnp.fft.ifft(jnp.fft.fft(stats.means)).real + stats.widths
+
+
+def test_blocks_suit_the_runs_unless_scan_is_asked_for(monkeypatch):
+    monkeypatch.setattr(scan, "cpu_cores", lambda: 2)
+    study = Transforming(), jb.Gaussian([0.4, 0.5, 0.45])
+    chosen, asked = (jb.simulate(*study, horizon=40, runs=7, engine=x) for x in ("auto", "scan"))
+    assert (chosen.attrs["engine"], chosen.attrs["block"], asked.attrs["block"]) == ("scan", 4, 1)
+    np.testing.assert_array_equal(chosen.pulls, asked.pulls)
+
+
+def test_no_batch_of_matrices_is_large_enough_for_jaxlib_to_split():
+    def function(large, small):
+        inverses = lax.fori_loop(0, 1, lambda _, x: jnp.linalg.inv(x), large)
+        return inverses, jnp.linalg.eigvalsh(small), jnp.linalg.qr(large[..., :20], "r")
+
+    def batches(function):
+        found = equations(jax.make_jaxpr(function)(*given))
+        shapes = [e.invars[0].aval.shape for e in found if e.primitive.name in cost.LAPACK]
+        return {(math.prod(shape[:-2]), shape[-2]) for shape in shapes}
+
+    rng = np.random.default_rng(0)
+    given = np.eye(30) * 9 + rng.normal(size=(2, 3, 30, 30)), rng.normal(size=(70, 4, 4))
+    looped = lapack.in_small_batches(function)
+    assert batches(function) == {(6, 30), (70, 4)}
+    assert batches(looped) == {(1, 30), (31, 4), (8, 4)}
+    for got, wanted in zip(jax.jit(looped)(*given), jax.jit(function)(*given), strict=True):
+        np.testing.assert_array_equal(got, wanted)
+
+
+PER_ARM_INVERSES = """
+import jax.numpy as jnp, jaxbandit as jb
+class Inverting(jb.IndexPolicy):
+    def index(self, stats, key):
+        return jnp.linalg.inv(jnp.eye(128) + stats.widths[:, None, None])[:, 0, 0]
+print(jb.simulate(Inverting(), jb.Bernoulli([0.5] * 10), horizon=50, runs=16).engine)
+"""
+
+
+@pytest.mark.slow
+def test_batches_of_matrices_on_every_core_come_to_an_end():
+    printed = subprocess.check_output([sys.executable, "-c", PER_ARM_INVERSES], timeout=300)
+    assert printed.decode().strip() == "scan"
+
+
 def block_of(policy, lanes):
     study = describe(policy, jb.Bernoulli([0.3, 0.5]), Settings.checked(horizon=100, runs=lanes))
     engine = scan.Scan(jax.devices())
@@ -190,9 +238,9 @@ def test_blas_keeps_to_one_thread_until_the_last_block_is_done():
             x["num_threads"] for x in threadpoolctl.threadpool_info() if x["user_api"] == "blas"
         }
 
-    assert blas.wants_one_thread(block_of(Factorising(), 1)[2])
-    assert not blas.wants_one_thread(block_of(jb.UCB(), 1)[2])
-    first, second = blas.one_thread(), blas.one_thread()
+    assert lapack.wants_one_thread(block_of(Factorising(), 1)[2])
+    assert not lapack.wants_one_thread(block_of(jb.UCB(), 1)[2])
+    first, second = lapack.one_thread(), lapack.one_thread()
     with threadpoolctl.threadpool_limits(2, "blas"):
         before = threads()
         first.__enter__()

@@ -10,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxbandit.engines import cost
 from jaxbandit.engines.base import COMPILED, Engine, failure
+from jaxbandit.engines.jaxprs import equations
 from jaxbandit.engines.program import Arrays, Program
-from jaxbandit.engines.scan import blas, blocks, stopping
+from jaxbandit.engines.scan import blocks, lapack, stopping
 from jaxbandit.engines.scan.layouts import Layout, forms, functions, layouts
 from jaxbandit.machine import cpu_cores
 
@@ -24,8 +26,10 @@ _CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 class Scan(Engine):
     name = "scan"
 
-    def __init__(self, devices: Sequence[Any]) -> None:
+    def __init__(self, devices: Sequence[Any], fixed_blocks: bool = True) -> None:
         super().__init__(devices)
+        self.fixed_blocks = fixed_blocks
+        """Whether, on a CPU, the size of a block must not depend on the number of lanes."""
         self.workers = max(len(devices), cpu_cores() if self.on_cpu else 1)
         self.flags = {device: stopping.lowered_flags(device) for device in devices if self.on_cpu}
 
@@ -76,17 +80,15 @@ class _Executable:
     def __init__(self, engine: Scan, program: Program) -> None:
         self._engine, self._program = engine, program
         self._codes: dict[tuple[Any, int], _Code] = {}
-        self._limits_blas = engine.on_cpu and blas.wants_one_thread(program)
+        self._limits_blas = engine.on_cpu and lapack.wants_one_thread(program)
 
     def block_lanes(self, lanes: int) -> int:
-        engine = self._engine
-        if engine.on_cpu:
-            return self._on_cpu
-        return blocks.on_accelerators(self._program, lanes, engine.devices, self.working_bytes)
-
-    @functools.cached_property
-    def _on_cpu(self) -> int:
-        return blocks.on_cpu(self._program, self.working_bytes)
+        engine, program = self._engine, self._program
+        if not engine.on_cpu:
+            return blocks.on_accelerators(program, lanes, engine.devices, self.working_bytes)
+        if engine.fixed_blocks:
+            return blocks.fixed(program, self.working_bytes)
+        return blocks.on_cpu(program, -(-lanes // engine.workers), self.working_bytes)
 
     def prepare(self, lanes: int) -> None:
         size = self.block_lanes(lanes)
@@ -114,7 +116,7 @@ class _Executable:
     def _call(self, function: Any, worker: int, *arguments: Any) -> Any:
         engine = self._engine
         engine.raise_if_interrupted()
-        with blas.one_thread() if self._limits_blas else contextlib.nullcontext():
+        with lapack.one_thread() if self._limits_blas else contextlib.nullcontext():
             results = function(engine.flags.get(engine.device(worker)), *arguments)
             results[0][-1].block_until_ready()
         engine.raise_if_interrupted()
@@ -149,6 +151,8 @@ def _compile_layout(
     flags = stopping.FLAGS.update(sharding=sharding) if on_cpu else None
     stops = tuned and on_cpu and stopping.may_not_end(*program.jaxprs)
     start, advance = functions(program, lanes, device.platform, layout)
+    if on_cpu and any(x.primitive.name in cost.LAPACK for x in equations(*program.jaxprs)):
+        start, advance = map(lapack.in_small_batches, (start, advance))
 
     def start_with_rows(inputs: Arrays) -> tuple[Arrays, Arrays]:
         return start(inputs), [jnp.zeros(x.shape, x.dtype) for x in rows]

@@ -25,23 +25,27 @@ _ARRAYS = {
 _FAMILIES = "cum", "random_", "reduce_", "scatter", "threefry"
 
 
-def on_cpu(program: Program, working_bytes: Callable[[int], int]) -> int:
-    """It goes by the program alone, so that no run's rounding depends on how many there are.
+def fixed(program: Program, working_bytes: Callable[[int], int]) -> int:
+    """For a CPU, by the program alone, so that no run's rounding depends on how many there are.
 
     A light round is mostly XLA's overhead, which many lanes share. A heavy one gains little from
     them and would pay for every lane of padding, so each core takes one run at a time.
     """
-    if _calls_out(program) or not _is_light(program):
-        return 1
-    return _fitting(program, _CPU_LANES, _CPU_BLOCK_BYTES, working_bytes)
+    most = _CPU_LANES if _is_light(program) and _is_vectorised(program) else 1
+    return _fitting(program, most, _CPU_BLOCK_BYTES, working_bytes)
+
+
+def on_cpu(program: Program, share: int, working_bytes: Callable[[int], int]) -> int:
+    """The quickest size for a core that has a `share` of lanes to play."""
+    most = min(_power_of_two(2 * share - 1), _CPU_LANES) if _is_light(program) else 1
+    return _fitting(program, most, _CPU_BLOCK_BYTES, working_bytes)
 
 
 def on_accelerators(
     program: Program, lanes: int, devices: Sequence[Any], working_bytes: Callable[[int], int]
 ) -> int:
-    if _calls_out(program):
-        return 1
-    share = max(-(-lanes // len(devices)), 128 if _is_light(program) else 1)
+    least = 128 if _is_light(program) and _is_vectorised(program) else 1
+    share = max(-(-lanes // len(devices)), least)
     most = min(_power_of_two(2 * share - 1), _MOST_DEVICE_LANES)
     memory = min((d.memory_stats() or {}).get("bytes_limit", 2**32) for d in devices)
     return _fitting(program, most, memory // 4, working_bytes)
@@ -49,6 +53,8 @@ def on_accelerators(
 
 def _fitting(program: Program, most: int, room: int, working_bytes: Callable[[int], int]) -> int:
     """As many lanes as fit: first by estimate, then by XLA's own count of its temporaries."""
+    if _calls_out(program):
+        return 1
     largest = max(size_of(program.state), cost.largest_bytes(*program.jaxprs))
     lanes = _power_of_two(min(most, room // (program.lane_bytes + 4 * largest)))
     while lanes > 1 and (needed := working_bytes(lanes)) > room:
@@ -63,8 +69,11 @@ def _calls_out(program: Program) -> bool:
 
 
 def _is_light(program: Program) -> bool:
-    known = all(map(_gains_from_lanes, equations(program.step)))
-    return known and cost.work(program.step, longer_than=_SHORT).total <= _LIGHT_WORK
+    return cost.work(program.step, longer_than=_SHORT).total <= _LIGHT_WORK
+
+
+def _is_vectorised(program: Program) -> bool:
+    return all(map(_gains_from_lanes, equations(program.step)))
 
 
 def _gains_from_lanes(equation: Any) -> bool:
