@@ -20,7 +20,7 @@ Index = tuple[Position, ...]
 
 SHORTEST_ROW = 6
 """The fewest elements that are worth a vector."""
-_MOST_BLENDED = 16
+_MOST_BLENDED = 24
 _UNROLLED, _UNROLLED_IN_LOOPS = 32, 12
 
 
