@@ -1,4 +1,4 @@
-"""Metric the best-arm policies: stopping times, error rates, and 9,250 captions.
+"""Measure the best-arm policies: stopping times, error rates, and 9,250 captions.
 
     python -m scripts.best_arm_check
     python -m scripts.best_arm_check --captions caption_contest_651_summary_KLUCB.csv

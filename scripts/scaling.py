@@ -1,4 +1,4 @@
-"""Metric how time and memory grow with a study, and what a checkpoint and Ctrl-C cost.
+"""Measure how time and memory grow with a study, and what a checkpoint and Ctrl-C cost.
 
     python scripts/scaling.py [time] [memory] [checkpoint] [interrupt]
 
