@@ -5,7 +5,7 @@ from typing import TypeGuard
 
 from jaxbandit.compiler import usage
 from jaxbandit.compiler.expansions import check_parameters
-from jaxbandit.compiler.graph import Block, Op, Unsupported, Var, counter_of
+from jaxbandit.compiler.graph import Block, Op, Unsupported, Var, counters
 from jaxbandit.compiler.ir.builder import Builder, Cell
 from jaxbandit.compiler.ir.indices import Index
 from jaxbandit.compiler.ir.tensors import (
@@ -211,11 +211,13 @@ class Emitter:
         starts = [self.live[var] for var in op.inputs]
         self._forget(dying - {*test.captured, *body.captured})
         slots = self._slots(body.params, starts)
-        counter, ahead, turns = counter_of(op), None, None
-        if counter and not builder.varies(body.params[counter.at]):
-            start = starts[counter.at].at(())
-            ahead = Lookahead.of(builder, body, counter.at, start)
-            turns = counter.end and range(start.low, self.live[counter.end].at(()).high)
+        ends = {at: end for at, end in counters(op).items() if not builder.varies(body.params[at])}
+        firsts = {at: starts[at].at(()) for at in ends}
+        ranges = {
+            at: range(firsts[at].low, self.live[end].at(()).high) for at, end in ends.items() if end
+        }
+        brief = any(turns.stop - turns.start <= _BRIEF for turns in ranges.values())
+        ahead = Lookahead.of(builder, body, firsts, self._placement.in_memory)
         running = Cell(builder, BOOL, builder.varies(test.results[0]))
         running.set(builder.constant(1, BOOL))
         with builder.loop() as end:
@@ -226,16 +228,16 @@ class Emitter:
             go_on = self.run(test, ())[0].at(()).spread(running.varying)
             self._forget(test.params)
             builder.leave_unless(go_on, end)
-            if not (turns and turns.stop - turns.start <= _BRIEF and _is_innermost(body)):
-                builder.poll()  # after the test, so that a loop that is seldom entered does not pay
-            if counter and turns:  # knowing its bounds spares indices their clamps
-                count = carries[counter.at].at(()).within(turns.start, turns.stop - 1)
-                carries[counter.at] = Registers(builder, (), count.dtype, [count])
+            # After the test, so that a loop that is seldom entered does not pay.
+            if not brief or any(inner.name == "while" for inner in body.walk()):
+                builder.poll()
             if running.varying and builder.mask is not None:
                 running.set(builder.mask)
+            for at, turns in ranges.items():
+                carries[at] = _within(carries[at], turns)
             if ahead:
-                body, carries = ahead.rest, carries + ahead.results(carries, self._call)
-            assign(builder, slots, self._call(body, carries))
+                carries += ahead.results(carries, self._call)
+            assign(builder, slots, self._call(ahead.rest if ahead else body, carries))
         return [slot.read() for slot in slots]
 
     def _branch(self, op: Op, dying: set[Var]) -> list[Tensor]:
@@ -265,5 +267,7 @@ class Emitter:
         ]
 
 
-def _is_innermost(block: Block) -> bool:
-    return all(op.name != "while" for op in block.walk())
+def _within(counter: Tensor, turns: range) -> Tensor:
+    """A counter that knows its bounds, which spares indices their clamps."""
+    value = counter.at(()).within(turns.start, turns.stop - 1) if turns else counter.at(())
+    return Registers(counter.builder, (), value.dtype, [value])

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -78,23 +78,22 @@ class Block:
                 yield from block.walk()
 
 
-class Counter(NamedTuple):
-    at: int  # among a loop's carries
-    end: Var | None  # if the loop's test is that the counter is below this
-
-
-def counter_of(loop: Op) -> Counter | None:
-    """The carry that every turn of a `while` loop raises by one, if any."""
+def counters(loop: Op) -> dict[int, Var | None]:
+    """The carries that each turn of a `while` raises by one, each with its end if it has one."""
     test, body = loop.blocks
-    makers = {op.outputs[0]: op for op in (*test.ops, *body.ops)}
+    steps = {op.outputs[0]: op.inputs for op in body.ops if op.name == "add"}
+    ends = {
+        op.inputs[0]: op.inputs[1]
+        for op in test.ops
+        if op.name == "lt" and op.outputs == test.results and op.inputs[1] in test.captured
+    }
+    found = {}
     for at, (var, result) in enumerate(zip(body.params, body.results, strict=True)):
-        step, check = makers.get(result), makers.get(test.results[0])
-        adds = step and step.name == "add" and step.inputs[0] is var and not var.shape
-        if step and adds and step.inputs[1].constant == 1 and var.dtype.kind == "i":
-            is_below = check and check.name == "lt" and check.inputs[0] is test.params[at]
-            end = check.inputs[1] if check and is_below else None
-            return Counter(at, end if end in test.captured else None)
-    return None
+        if result in steps and not var.shape and var.dtype.kind == "i":
+            old, increment = steps[result]
+            if old is var and increment.constant == 1:
+                found[at] = ends.get(test.params[at])
+    return found
 
 
 def prune(block: Block, needed: set[Var]) -> None:

@@ -22,10 +22,10 @@ _FUNCTION, _WORTH_A_LOAD, _WORTH_A_BRANCH = 8, 12, 16
 class Lookahead:
     """A loop's body in two parts. `rest` takes the carries, and then the `results` of the other."""
 
-    def __init__(self, builder: Builder, body: Block, counter: int, start: Value) -> None:
+    def __init__(
+        self, builder: Builder, body: Block, counter: int, start: Value, costly: set[Var]
+    ) -> None:
         self._builder, self._counter, self._start = builder, counter, start
-        depths = _depths(builder, body, body.params[counter])
-        costly = {var for var, depth in depths.items() if depth > _WORTH_A_LOAD}
         rest = _needed(body.ops, body.results, costly)
         used = [*(var for op in rest for var in op.uses), *body.results]
         stored = [var for var in dict.fromkeys(used) if var in costly]
@@ -36,14 +36,17 @@ class Lookahead:
         ]
 
     @classmethod
-    def of(cls, builder: Builder, body: Block, counter: int, start: Value) -> "Lookahead | None":
-        """None if too little can be done ahead. Call it just before the loop."""
-        if builder.width == 1 or start.dtype != INT32:
-            return None
-        depths = _depths(builder, body, body.params[counter])
-        return (
-            cls(builder, body, counter, start) if max(depths.values()) >= _WORTH_A_BRANCH else None
-        )
+    def of(
+        cls, builder: Builder, body: Block, starts: dict[int, Value], in_memory: set[Var]
+    ) -> "Lookahead | None":
+        """For the first of the counters, given with their `starts`, that leads to enough work."""
+        for at, start in starts.items():
+            depths = _depths(builder, body, body.params[at], in_memory)
+            fits = builder.width > 1 and start.dtype == INT32
+            if fits and max(depths.values()) >= _WORTH_A_BRANCH:
+                costly = {var for var, depth in depths.items() if depth > _WORTH_A_LOAD}
+                return cls(builder, body, at, start, costly)
+        return None
 
     def results(
         self, carries: Sequence[Tensor], call: Callable[[Block, list[Tensor]], list[Tensor]]
@@ -54,22 +57,22 @@ class Lookahead:
         with builder.only_if(turn.equal(0)):
             builder.mask = None  # the slots are turns here, and not lanes
             counters = Registers(builder, (), INT32, [slot_numbers(builder) + counter])
-            found = [Registers.of(x) for x in call(self._ahead, [counters])]
-            for table, tensor in zip(self._tables, found, strict=True):
-                for at, value in enumerate(tensor.values):
+            for table, tensor in zip(self._tables, call(self._ahead, [counters]), strict=True):
+                for at, value in enumerate(Registers.of(tensor).values):
                     table.store((at, Ramp(as_value(builder, 0), 1, builder.width)), value)
         return [
             Registers(builder, x.shape, x.dtype, [table.load((at, turn)) for at in range(x.size)])
-            for table, x in zip(self._tables, found, strict=True)
+            for table, x in zip(self._tables, self._ahead.results, strict=True)
         ]
 
 
-def _depths(builder: Builder, body: Block, counter: Var) -> dict[Var, int]:
-    """What can be worked out ahead, and how long each takes."""
+def _depths(builder: Builder, body: Block, counter: Var, in_memory: set[Var]) -> dict[Var, int]:
+    """What can be worked out ahead, and how long each takes. Memory has no room for turns."""
     depths, changing = {counter: 0}, body.defined
     for op in body.ops:
         variables = op.inputs + op.outputs
         scalars = all(in_registers(builder, x.shape) and not builder.varies(x) for x in variables)
+        scalars &= in_memory.isdisjoint(variables)
         known = all(var in depths or var not in changing for var in op.inputs)
         if scalars and known and (op.name in POINTWISE or op.name in rearranging.RULES):
             own = 0 if op.name not in POINTWISE else 1 if op.name in TRIVIAL else _FUNCTION

@@ -18,7 +18,7 @@ TRIVIAL = {
 _REREADS = {"broadcast_in_dim", "cond", "dot_general", "gather", "tile", "while"}
 _COMPARISONS = {"eq", "ge", "gt", "is_finite", "le", "lt", "ne"}
 _SHORT_BRANCH = 24  # in ops
-_FEW_SCATTERED = 8
+_FEW_SCATTERED = 8  # elements; a policy has several arrays, and longer ones were quicker in memory
 _FEW = 4  # elements, which are not worth moving out of registers
 
 

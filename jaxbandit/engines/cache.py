@@ -28,7 +28,7 @@ class Cache:
         """The code for `key`. Threads that want the same code wait for one of them to `make` it.
 
         `source` is the program or jaxpr that is compiled, whose constants the code will hold.
-        A refusal is kept too, since it takes as long to find as much of the compiling.
+        A refusal is kept too, because finding it again would repeat most of the compilation.
         """
         with self._lock:
             making = self._making.setdefault(key, threading.Lock())

@@ -33,7 +33,8 @@ def choose(
     devices = devices_for() if devices is None else devices
 
     def compiled(kind: str, reason: str) -> Choice:
-        engine = scan.Scan(devices, name == "scan") if kind == "scan" else _fused_for(devices)
+        fixed = name == "scan"
+        engine = scan.Scan(devices, fixed_blocks=fixed) if kind == "scan" else _fused_for(devices)
         executables = [engine.compile(program) for program in programs]
         for executable, count in zip(executables, lanes or (), strict=lanes is not None):
             executable.prepare(count)

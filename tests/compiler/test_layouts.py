@@ -67,3 +67,12 @@ def test_a_run_is_the_same_alone_and_among_many():
         for runs in (1, 256)
     )
     np.testing.assert_array_equal(alone.reward[0], many.reward[0])
+
+
+@pytest.mark.parametrize("shape", [(2, 2), slow((3, 32)), slow((2, 2, 7)), slow((20,))])
+def test_flags_times_powers_of_two_are_their_bits(shape):
+    numbers = np.random.default_rng(0).standard_normal((LANES, *shape), np.float32)
+    places = 2 ** np.arange(shape[-1], dtype=np.uint32)
+    for weights in places, places + 1:
+        (words,) = fused(lambda x, w=weights: (x > 0).astype(np.uint32) @ w, numbers, target="rows")
+        np.testing.assert_array_equal(words, (numbers > 0) @ weights)

@@ -1,5 +1,7 @@
 """Work done ahead, and guessed positions, change no result."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -60,3 +62,29 @@ def test_positions_that_stay_change_or_differ_between_lanes(length, target):
 
     scores = np.random.default_rng(0).integers(1000, size=(LANES, length), dtype=np.int32)
     assert_matches_vmap(play, scores, np.arange(LANES, dtype=np.int32), on=[target])
+
+
+@pytest.mark.parametrize("target", each_target())
+def test_an_array_that_is_kept_in_memory_is_not_worked_out_ahead(target):
+    def play(row, position):
+        def turn(t, state):
+            fresh = jnp.exp(jnp.sin(jnp.log(t + 2.0)) * jnp.arange(12.0) / 20)
+            return fresh, state[1] + state[0].at[position].set(row[0]).sum() + fresh[3]
+
+        return lax.fori_loop(0, 20, turn, (row, 0.0))
+
+    rows = np.random.default_rng(0).random((LANES, 12), np.float32)
+    assert_matches_vmap(play, rows, np.arange(LANES, dtype=np.int32) % 12, on=[target], rtol=1e-5)
+
+
+def test_a_guess_keeps_its_own_signedness():
+    def play(table, terms):
+        def turn(t, total):
+            ends = (terms + t).sum(), (terms + t).sum().astype(jnp.uint32)
+            read = functools.partial(lax.dynamic_slice, table, allow_negative_indices=False)
+            return total + 100 * read([ends[1]], [1])[0] + read([ends[0]], [1])[0]
+
+        return lax.fori_loop(0, 2, turn, 0.0)
+
+    table, terms = np.tile(np.arange(40, dtype=np.float32), (2, 1)), np.full((2, 8), -3, np.int32)
+    assert_matches_vmap(play, table, terms, on=["rows"])

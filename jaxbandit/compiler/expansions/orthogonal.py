@@ -88,7 +88,7 @@ def svd(
         start = a.T / scale, jnp.zeros_like(a.T), jnp.zeros_like(a[:width])
         band, lefts, rights = repeat(0, width, eliminate, start)
         bases = [_product(rights, width), _product(lefts, height if full_matrices else width)]
-        values, bases = qr_algorithm.of_bidiagonal(band.T, bases * compute_uv)
+        values, bases = qr_algorithm.of_bidiagonal(band.T, bases if compute_uv else [])
         order = jnp.argsort(-abs(values))
         if compute_uv:
             vt, ut = jnp.where(values[:, None] < 0, -bases[0], bases[0]), bases[1]
@@ -98,7 +98,7 @@ def svd(
     if a.size:
         return over_batch(decompose, 2, a)
     u, _ = qr(a, full_matrices=full_matrices, pivoting=False, use_magma=None)
-    return [a.sum(-2), *[u, a[..., :width, :]] * compute_uv]
+    return [a.sum(-2), u, a[..., :width, :]] if compute_uv else [a.sum(-2)]
 
 
 def _normal(x: Array, at: Array) -> Array:

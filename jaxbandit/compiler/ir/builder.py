@@ -32,8 +32,8 @@ class Machine(Arithmetic, Protocol):
 
 
 class Guess(NamedTuple):
-    old: Value
-    wrong: Value
+    old: Value  # the position that was guessed
+    wrong: Value  # whether it is so in any lane
     new: Value  # the first lane's position
 
 
@@ -137,7 +137,7 @@ class Builder(Writer):
 
         The test is a branch, so a processor goes on with the guess before it has the position.
         """
-        if (key := (Guess, position.name)) not in self.known:
+        if (key := (Guess, position.name, position.dtype)) not in self.known:
             cell = Cell(self, position.dtype, varying=False)
             with self.back_at(self.entry):
                 cell.set(position.like(position.low))

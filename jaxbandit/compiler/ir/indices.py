@@ -20,7 +20,7 @@ Index = tuple[Position, ...]
 
 SHORTEST_ROW = 6
 """The fewest elements that are worth a vector."""
-_MOST_BLENDED = 24
+_MOST_BLENDED = 24  # elements; on Zen 5 a gather or scatter takes as long as blending so many
 _UNROLLED, _UNROLLED_IN_LOOPS = 32, 12
 
 

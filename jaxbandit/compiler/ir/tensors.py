@@ -237,6 +237,7 @@ class Buffer(Tensor):
         old: Any = self.load(index) if reads_old or blends else None
         new = select(mask, change(old), old) if mask is not None and blends else change(old)
         new = new.astype(self._stored).spread(self.storage.varying or place.varying)
+        assert self.storage.varying or place.varying or not new.varying, "it would overrun"
         wanted, align = first_slots(builder, self._slots_to_store(place)), self._stored.itemsize
         if scattered or wanted.varying:
             text = builder.call_text(

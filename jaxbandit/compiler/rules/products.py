@@ -95,7 +95,7 @@ def _words(builder: Builder, out: Var, rows: Tensor) -> Tensor:
         assert bits is not None
         result.store(index, bits.astype(out.dtype))
 
-    indices.each_element(builder, out.shape, pack)
+    indices.each_row(builder, out.shape, pack)  # a loop, so that it reads as the trial did
     return result
 
 

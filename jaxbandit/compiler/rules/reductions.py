@@ -66,7 +66,7 @@ def reduce(kind: str, builder: Builder, out: Var, x: Tensor, *, axes: Sequence[i
     )
     if is_float and kind in ("max", "min"):
         return _extreme(kind, builder, out, x, axes)
-    if kind == "sum" and out.size == 1 and (bits := _as_bits(x)):
+    if kind == "sum" and out.size == 1 and (bits := _one_word(x)):
         return Lazy(builder, out, lambda _: bits.intrinsic("ctpop").astype(out.dtype))
     return _reducing(
         *(builder, out, x, axes),
@@ -79,7 +79,8 @@ def reduce(kind: str, builder: Builder, out: Var, x: Tensor, *, axes: Sequence[i
     )
 
 
-def _as_bits(x: Tensor) -> Value | None:
+def _one_word(x: Tensor) -> Value | None:
+    """A whole array as bits, which are quick to count, if it is one short row."""
     is_row = x.builder.rowwise and has_rows(x.shape) and x.size == max(x.shape) <= 64
     return as_bits(x, (0,) * len(x.shape)) if is_row else None
 
@@ -159,7 +160,7 @@ def cumulative(
     def along(line: Index, step: Any) -> Index:
         return merge(len(x.shape), ([axis], (length - 1 - step if reverse else step,)), rest=line)
 
-    if in_rows and not reverse and kind == "sum" and (bits := _as_bits(x)):
+    if in_rows and not reverse and kind == "sum" and (bits := _one_word(x)):
 
         def count(index: Index) -> Value:
             later = bits.bits - 1 - as_value(builder, index[axis])

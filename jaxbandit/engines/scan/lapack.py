@@ -44,7 +44,8 @@ def _looped(equation: Any) -> Any:
     forms = [atom.aval for atom in equation.invars]
     if equation.primitive.name not in cost.LAPACK:
         return equation
-    batch, side = forms[0].shape[:-2], max(max(x.shape[-2:]) for x in forms)
+    batch = forms[0].shape[:-2]
+    side = max(extent for form in forms for extent in form.shape[len(batch) :])
     most = max(_MOST_UNSPLIT // max(side, 1) ** 3, 1)
     if math.prod(batch) <= most:
         return equation
