@@ -11,7 +11,7 @@ from timing import seconds
 
 import jaxbandit as jb
 
-ARMS, RUNS = (2, 7, 50, 300, 3000), (1, 20, 10**5)
+ARMS, RUNS = (2, 7, 23, 50, 300, 3000), (1, 20, 10**5)
 MOST_ARM_STEPS = 3e8  # what a baseline gets through in a few seconds
 
 
