@@ -20,6 +20,7 @@ from jaxbandit.compiler.ir.tensors import (
 )
 from jaxbandit.compiler.ir.values import BOOL, Value
 from jaxbandit.compiler.lookahead import Lookahead
+from jaxbandit.compiler.placement import Placement
 from jaxbandit.compiler.rules import elementwise, indexing, products, rearranging, reductions
 from jaxbandit.compiler.slots import MemorySlot, RegisterSlot, Slot, assign
 
@@ -30,9 +31,7 @@ _DEEPEST = 400  # keeps the recursion through lazy arrays within Python's limit
 
 
 class Emitter:
-    def __init__(
-        self, builder: Builder, given: dict[Var, Tensor], placement: usage.Placement
-    ) -> None:
+    def __init__(self, builder: Builder, given: dict[Var, Tensor], placement: Placement) -> None:
         self.builder, self._placement = builder, placement
         self.live = given  # every array that is still to be read
         self._inputs = {var for var, tensor in given.items() if isinstance(tensor, Buffer)}
@@ -190,9 +189,8 @@ class Emitter:
             isinstance(tensor, Buffer)
             and tensor.storage.writable
             and tensor.storage.varying == varying
-            and (
-                varying or self.builder.mask is None
-            )  # lanes outside the mask share uniform memory
+            # Lanes outside the mask share uniform memory.
+            and (varying or self.builder.mask is None)
         )
 
     def _slots(self, variables: Sequence[Var], tensors: list[Tensor]) -> list[Slot]:

@@ -16,6 +16,7 @@ from jaxbandit.compiler.graph import Block, Var
 from jaxbandit.compiler.ir.builder import Builder
 from jaxbandit.compiler.ir.tensors import SMALL, Buffer, Registers, Storage, Tensor, constant
 from jaxbandit.compiler.ir.values import INT32, Value
+from jaxbandit.compiler.placement import place
 from jaxbandit.compiler.targets import Target
 
 ENTRY = "lanes_kernel"
@@ -60,13 +61,13 @@ def write(graph: Block, target: Target) -> Source:
     def argument(var: Var, per_lane: bool, writable: bool) -> Buffer:
         pointer = builder.name("%argument")
         arguments.append(f"{target.pointer} noalias {pointer}")
-        lanes, place = Value(builder, "%lanes", INT32, False), lane
+        lanes, at = Value(builder, "%lanes", INT32, False), lane
         if writable:
             output_lanes = Value(builder, "%output_lanes", INT32, False)
-            lanes, place = output_lanes, lane + (output_lanes - lanes)
+            lanes, at = output_lanes, lane + (output_lanes - lanes)
         interleaved = per_lane and not target.rowwise
         if per_lane:
-            first = place if interleaved else place * var.size
+            first = at if interleaved else at * var.size
             element = f"i{8 * var.dtype.itemsize}"
             pointer = builder.compute(
                 f"getelementptr {element}, {target.pointer} {pointer}, {first.typed}"
@@ -88,7 +89,7 @@ def write(graph: Block, target: Target) -> Source:
             given[var] = argument(var, False, False)
             tables.append(np.ascontiguousarray(var.constant))
     usage.mark_only_compared(graph)
-    placement = usage.placement(graph, target)
+    placement = place(graph, target)
     results = Emitter(builder, given, placement).run(graph, graph.params)
     for var, tensor in zip(graph.results, results, strict=True):
         argument(var, True, True).fill(tensor)

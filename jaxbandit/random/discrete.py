@@ -23,7 +23,7 @@ WATCHER: ContextVar[Callable[[str, Array], None] | None] = ContextVar("watcher",
 
 # Among many arms it is quicker to pick a bucket of arms first, and then an arm within it.
 _MOST_WITHOUT_BUCKETS, _BUCKET = 200, 16
-_MOST_WITHOUT_BITS = 16
+_MOST_WITHOUT_BITS = 16  # flags; up to here XLA is quicker at a cumulative sum
 
 
 def argmax(key: Key, values: Array) -> Array:
@@ -72,9 +72,17 @@ def draw(word: Array, weights: Array) -> Array:
 
 def _packed(flags: Array) -> Array:
     """Booleans as the bits of words, the first in the lowest bit."""
+
+    def words_of(rows: Array) -> Array:
+        places = 2 ** np.arange(rows.shape[1], dtype=np.uint32)
+        # An accelerator's matrix units are made for floats, so there the product is written out.
+        written_out = dict.fromkeys(
+            ("cuda", "rocm", "tpu"), lambda: (rows * places).sum(1, "uint32")
+        )
+        return lax.platform_dependent(default=lambda: rows @ places, **written_out)
+
     whole, rest = jnp.split(flags.astype(jnp.uint32), [len(flags) // 32 * 32])
-    parts = [rows for rows in (whole.reshape(-1, 32), rest[None]) if rows.size]
-    return jnp.concatenate([x @ 2 ** np.arange(x.shape[1], dtype=np.uint32) for x in parts])
+    return jnp.concatenate([words_of(x) for x in (whole.reshape(-1, 32), rest[None]) if x.size])
 
 
 def _draw_bit(word: Array, packed: Array) -> Array:

@@ -17,6 +17,7 @@ import jaxbandit as jb
 from jaxbandit.engines import cost, scan
 from jaxbandit.engines.jaxprs import equations
 from jaxbandit.engines.scan import batching, blocks, lapack, platforms, rewriting
+from jaxbandit.random import discrete
 from jaxbandit.study.description import describe
 from jaxbandit.study.settings import Settings
 from tests.compiler.harness import LANES
@@ -230,6 +231,14 @@ def test_each_platform_gets_its_own_branch(platform, expected):
     jaxpr = jax.make_jaxpr(lambda x: lax.platform_dependent(x, **branches))(3.0)
     settled = rewriting.rewritten(platforms.for_platform(jaxpr, platform), rewriting.unchanged)
     assert settled(3.0) == [expected]
+
+
+@pytest.mark.parametrize("platform", ["gpu", "tpu"])
+def test_an_accelerator_breaks_a_tie_without_a_product_of_integers(platform):
+    flags, word = np.arange(70) % 3 == 1, np.uint32(2**32 * 20.5 / 23)
+    jaxpr = platforms.for_platform(jax.make_jaxpr(discrete.draw)(word, flags), platform)
+    assert "dot_general" not in {equation.primitive.name for equation in equations(jaxpr)}
+    assert rewriting.rewritten(jaxpr, rewriting.unchanged)(word, flags) == [61]
 
 
 def test_blas_keeps_to_one_thread_until_the_last_block_is_done():

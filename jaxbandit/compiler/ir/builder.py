@@ -33,7 +33,7 @@ class Machine(Arithmetic, Protocol):
 
 class Guess(NamedTuple):
     old: Value  # the position that was guessed
-    wrong: Value  # whether it is so in any lane
+    wrong: Value  # whether any lane has another
     new: Value  # the first lane's position
 
 
