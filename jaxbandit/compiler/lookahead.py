@@ -41,9 +41,10 @@ class Lookahead:
     ) -> "Lookahead | None":
         """For the first of the counters, given with their `starts`, that leads to enough work."""
         for at, start in starts.items():
+            if builder.width == 1 or start.dtype != INT32:
+                continue
             depths = _depths(builder, body, body.params[at], in_memory)
-            fits = builder.width > 1 and start.dtype == INT32
-            if fits and max(depths.values()) >= _WORTH_A_BRANCH:
+            if max(depths.values()) >= _WORTH_A_BRANCH:
                 costly = {var for var, depth in depths.items() if depth > _WORTH_A_LOAD}
                 return cls(builder, body, at, start, costly)
         return None

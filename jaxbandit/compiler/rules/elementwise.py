@@ -38,7 +38,7 @@ def _divide(opcode: str, a: Value, b: Value) -> Value:
 
 
 def _quotient_by_floats(a: Value, b: Value) -> Value:
-    """No processor divides vectors of integers. Half a unit outweighs any rounding of float64."""
+    """AVX and NEON divide no vectors of integers. Half a unit outweighs float64's rounding."""
     whole = a.astype(FLOAT64)
     nudged = whole + whole.like(0.5).intrinsic("copysign", whole)
     opcode = "fptosi" if a.dtype.kind == "i" else "fptoui"

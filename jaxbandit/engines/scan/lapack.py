@@ -41,9 +41,9 @@ def in_small_batches(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _looped(equation: Any) -> Any:
-    forms = [atom.aval for atom in equation.invars]
     if equation.primitive.name not in cost.LAPACK:
         return equation
+    forms = [atom.aval for atom in equation.invars]
     batch = forms[0].shape[:-2]
     side = max(extent for form in forms for extent in form.shape[len(batch) :])
     most = max(_MOST_UNSPLIT // max(side, 1) ** 3, 1)

@@ -47,11 +47,6 @@ class PairwisePolicy(Policy):
         return jnp.sign(state.wins - state.wins.T).sum(axis=1)
 
 
-def one_of(word: Array, candidates: Array) -> Array:
-    """The position of one of the true values, uniformly."""
-    return discrete.draw(word, candidates)
-
-
 def best_of(word: Array, values: Array) -> Array:
     """The position of the largest value, uniform among ties."""
     return discrete.draw(word, discrete.maximisers(values))

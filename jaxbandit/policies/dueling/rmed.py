@@ -8,9 +8,9 @@ from jax import Array, lax
 from jaxbandit.core.fields import field
 from jaxbandit.core.round import Decision, Problem, Round
 from jaxbandit.numerics import divide
-from jaxbandit.policies.dueling.base import Pairs, PairwisePolicy, best_of, one_of
+from jaxbandit.policies.dueling.base import Pairs, PairwisePolicy, best_of
 from jaxbandit.policies.ucb.kl import bernoulli_kl
-from jaxbandit.random import samplers
+from jaxbandit.random import discrete, samplers
 from jaxbandit.random.generator import Key
 
 
@@ -54,7 +54,7 @@ class RMED(PairwisePolicy):
 
         def unmet_pair() -> Array:
             unmet = (state.wins + state.wins.T == 0) & ~jnp.eye(arms, dtype=bool)
-            return one_of(words[0], unmet.ravel())  # negative if there is none
+            return discrete.draw(words[0], unmet.ravel())  # negative if there is none
 
         unmet = lax.cond(state.extra.started, lambda: jnp.int32(-1), unmet_pair)
         passes, pair = lax.cond(
@@ -72,7 +72,7 @@ class RMED(PairwisePolicy):
         evidence, arms = evidence.sum(axis=1), jnp.arange(len(rates))
         later, goes_on = later | (self._plausible(evidence, now) & ~waiting), waiting.any()
         waiting, later = jnp.where(goes_on, waiting, later), later & goes_on
-        first, leader = one_of(words[0], waiting), best_of(words[1], -evidence)
+        first, leader = discrete.draw(words[0], waiting), best_of(words[1], -evidence)
         own = jnp.where(arms == first, 1, rates[first])
         meets_leader = (own[leader] <= 0.5) | (own.min() > 0.5)
         second = jnp.where(meets_leader, leader, best_of(words[2], -own))
